@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "core/backends/constant_pool.h"
+#include "core/backends/kernel_options.h"
 #include "core/backends/schedule.h"
 #include "core/primitives/program.h"
 #include "core/tensor/device.h"
@@ -16,6 +17,7 @@ struct CompileSettings {
   int threads = 1;
   /// Where the program's constants are kept, in whatever form the back end wants them. Never null.
   ConstantPool* constants = nullptr;
+  KernelOptions kernels;
 };
 
 /// Turns programs into kernels for one device, whose memory and stream are its Device. Any thread may call it.

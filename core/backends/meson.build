@@ -25,6 +25,7 @@ sources = files(
   'cpu/tiny.cpp',
   'cpu/vector_math.cpp',
   'cpu/widen.cpp',
+  'kernel_options.cpp',
   'reference.cpp',
 )
 vendors = [onednn_dep, highway_dep]

@@ -37,6 +37,8 @@ struct Step {
   /// Pairs (written, read) of equal size that the kernel allows to be the same memory.
   std::vector<std::pair<BufferId, BufferId>> in_place;
   Kernel kernel;
+  /// The floating-point operations that the plain way of computing it takes, for profiles. 0 where nobody counts.
+  double flops = 0;
 };
 
 struct Schedule {

@@ -130,6 +130,7 @@ struct Executor::State {
       : symbol(std::move(graph)),
         device(&settings.find_device()),
         threads(settings.thread_count()),
+        kernels(settings.kernels),
         seed(settings.seed) {}
 
   void adopt(BoundTensors tensors) {
@@ -149,7 +150,7 @@ struct Executor::State {
     if (slot) return *slot;
     Program program = build_program(symbol, bound, arguments, mode);
     if (device->is_host() && !mode.differentiated) program = promote_to_float32(std::move(program));
-    return slot.emplace(program, *device, PlanSettings{.threads = threads});
+    return slot.emplace(program, *device, PlanSettings{.threads = threads, .kernels = kernels});
   }
 
   void run(Plan& chosen, int stage, std::span<const Tensor> inputs,
@@ -184,6 +185,7 @@ struct Executor::State {
   Symbol symbol;
   Device* device;
   int threads;
+  KernelOptions kernels;
   std::uint64_t seed;
   std::uint64_t random_counter = 0;
   Tensor key = Tensor::zeros(random_key_type, *device);

@@ -22,6 +22,7 @@ struct Call {
   int threads;
   std::vector<StoredType> inputs;
   Options attributes;
+  KernelOptions kernels;
 
   bool operator==(const Call&) const = default;
 };
@@ -74,7 +75,7 @@ Compiled compile(const Call& call) {
       if (part) program.output(part);
     }
   }
-  return {Plan(program, *call.device, {.threads = call.threads}), std::move(forms), wanted};
+  return {Plan(program, *call.device, {.threads = call.threads, .kernels = call.kernels}), std::move(forms), wanted};
 }
 
 std::vector<Tensor> assemble_outputs(const Compiled& compiled, const std::vector<Tensor>& pieces) {
@@ -101,7 +102,7 @@ std::vector<Tensor> invoke(std::string_view name, std::span<const Tensor> inputs
   return within([&] { return text("operator {}", name); },
                 [&] {
                   Device& device = inputs.empty() ? settings.find_device() : inputs.front().device();
-                  Call call{&definition, &device, settings.thread_count(), {}, attributes};
+                  Call call{&definition, &device, settings.thread_count(), {}, attributes, settings.kernels};
                   for (const Tensor& input : inputs) {
                     if (&input.device() != &device)
                       fail("its inputs are on {} and on {}, expected one device", device, input.device());

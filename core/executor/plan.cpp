@@ -31,7 +31,8 @@ Schedule compile(const Program& source, Device& device, const PlanSettings& sett
          instruction.primitive->describe());
   }
   ConstantPool own_constants;
-  return backend.compile(program, {threads, settings.constants != nullptr ? settings.constants : &own_constants});
+  ConstantPool* const constants = settings.constants != nullptr ? settings.constants : &own_constants;
+  return backend.compile(program, {threads, constants, settings.kernels});
 }
 
 void expect_tensors(std::string_view what, std::span<const Tensor> tensors, const TensorTypes& types,

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "core/backends/constant_pool.h"
+#include "core/backends/kernel_options.h"
 #include "core/primitives/program.h"
 #include "core/tensor/tensor.h"
 
@@ -31,6 +32,7 @@ struct PlanSettings {
   ConstantPool* constants = nullptr;
   /// False gives each intermediate memory of its own, to tell a fault of the memory plan from any other.
   bool reuse_memory = true;
+  KernelOptions kernels;
 };
 
 /// One thread at a time may run a plan.

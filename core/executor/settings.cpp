@@ -12,6 +12,7 @@ void RunSettings::declare(Fields& fields) {
       .at_least(0)
       .at_most(max_threads);
   fields.optional("seed", seed, "What every random draw follows from.");
+  kernels.declare(fields);
 }
 
 Device& RunSettings::find_device() const { return mxcore::find_device(device); }

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <string>
 
+#include "core/backends/kernel_options.h"
 #include "core/base/options.h"
 #include "core/tensor/device.h"
 
@@ -19,6 +20,7 @@ struct RunSettings {
   std::string device = "cpu";
   std::int64_t threads = 0;
   std::uint64_t seed = 0;
+  KernelOptions kernels;
 };
 
 }  // namespace mxcore

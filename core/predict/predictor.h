@@ -49,6 +49,7 @@ class Predictor {
   Model model_;
   Device* device_;
   int threads_;
+  KernelOptions kernels_;
   std::uint64_t seed_;
   Strings input_names_;
   Strings required_names_;

@@ -27,6 +27,7 @@ class Scheduler {
   const TensorType& type(ValueId value) const { return program_.type(value); }
   const Shape& shape(ValueId value) const { return program_.type(value).shape; }
   int threads() const { return settings_.threads; }
+  const KernelOptions& options() const { return settings_.kernels; }
 
   /// The instructions that read a value, once for each input that names it.
   const std::vector<const Instruction*>& users(ValueId value) const { return users_[value]; }
@@ -58,6 +59,7 @@ class Scheduler {
   void set_stage(int stage) { stage_ = stage; }
   void set_label(std::string label) { label_ = std::move(label); }
   void add_step(Step step);
+  Step& last_step() { return schedule_.steps.back(); }
   /// A step that reads an instruction's inputs and defines its outputs, all row-major. It lacks only its kernel.
   Step row_major_step(const Instruction& instruction);
   /// Adds a step that copies between views of two buffers.

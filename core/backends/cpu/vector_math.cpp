@@ -7,11 +7,9 @@
 #include <limits>
 #include <utility>
 
+#include "core/backends/cpu/targets.h"
 #include "core/base/random.h"
 
-// Highway compiles the rest of this file once for each instruction set. AVX2, AVX-512 and the baseline are enough.
-#define HWY_DISABLED_TARGETS \
-  (HWY_SSSE3 | HWY_SSE4 | HWY_AVX3_DL | HWY_AVX3_ZEN4 | HWY_AVX3_SPR | HWY_AVX10_2 | HWY_ALL_SVE | HWY_RVV)
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "core/backends/cpu/vector_math.cpp"
 // clang-format off
