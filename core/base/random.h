@@ -5,35 +5,13 @@
 #include <array>
 #include <cstdint>
 
+#include "core/base/philox.h"
 #include "core/base/shape.h"
 
 namespace mxcore {
 
 /// Keeps apart the streams that one seed feeds. Changing a value would change every seeded result.
 enum class Purpose : std::uint8_t { initialization = 1, order = 2, operators = 3, augmentation = 4 };
-
-using RandomBlock = std::array<std::uint32_t, 4>;
-
-inline constexpr std::uint64_t philox_rounds = 10;
-inline constexpr std::array<std::uint32_t, 2> philox_multipliers = {0xD2511F53, 0xCD9E8D57};
-inline constexpr std::array<std::uint32_t, 2> philox_key_steps = {0x9E3779B9, 0xBB67AE85};
-
-/// Philox 4x32 with ten rounds (Salmon, Moraes, Dror and Shaw, 2011). Low halves come first.
-constexpr RandomBlock philox(std::uint64_t key, std::uint64_t counter_low, std::uint64_t counter_high) {
-  const auto low = [](std::uint64_t word) { return static_cast<std::uint32_t>(word); };
-  const auto high = [](std::uint64_t word) { return static_cast<std::uint32_t>(word >> 32U); };
-  RandomBlock block = {low(counter_low), high(counter_low), low(counter_high), high(counter_high)};
-  std::uint32_t key_low = low(key);
-  std::uint32_t key_high = high(key);
-  for (std::uint64_t round = 0; round < philox_rounds; ++round) {
-    const std::uint64_t first = std::uint64_t{philox_multipliers[0]} * block[0];
-    const std::uint64_t second = std::uint64_t{philox_multipliers[1]} * block[2];
-    block = {high(second) ^ block[1] ^ key_low, low(second), high(first) ^ block[3] ^ key_high, low(first)};
-    key_low += philox_key_steps[0];
-    key_high += philox_key_steps[1];
-  }
-  return block;
-}
 
 /// The key of one stream. `counter` is the epoch, the step or the parameter's position, as the purpose has it.
 std::uint64_t random_key(std::uint64_t seed, Purpose purpose, std::uint64_t counter);
@@ -47,7 +25,7 @@ class RandomStream {
   /// The 128 bits at `index`. Elements 4 * index to 4 * index + 3 of `uniform` and `normal` come from them.
   RandomBlock block(std::uint64_t index) const { return philox(key_, index, lane_); }
   /// Uniform on [0, 1), in steps of 2^-24.
-  static float to_uniform(std::uint32_t bits) { return static_cast<float>(bits >> 8U) * 0x1p-24F; }
+  static float to_uniform(std::uint32_t bits) { return uniform_from_bits(bits); }
   static std::array<float, 4> to_normals(const RandomBlock& bits);
 
   float uniform(std::uint64_t index) const { return to_uniform(block(index / 4)[index % 4]); }

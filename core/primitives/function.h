@@ -6,6 +6,9 @@
 #include <string>
 #include <type_traits>
 
+#include "core/base/host_device.h"
+#include "core/primitives/special_functions.h"
+
 namespace mxcore {
 
 /// Inputs and output have one dtype. Comparisons give 0 or 1 in it.
@@ -67,12 +70,12 @@ inline constexpr std::size_t function_count = static_cast<std::size_t>(Function:
 
 std::string to_string(Function function);
 
-constexpr std::size_t arity(Function function) {
+MXCORE_HOST_DEVICE constexpr std::size_t arity(Function function) {
   return function < Function::atan2 ? 1 : function < Function::select ? 2 : 3;
 }
 
 /// Whether the function's value on integers is an integer. The others are computed in floating point and truncated.
-constexpr bool is_exact_on_integers(Function function) {
+MXCORE_HOST_DEVICE constexpr bool is_exact_on_integers(Function function) {
   return function < Function::sqrt || function >= Function::add;
 }
 
@@ -83,23 +86,35 @@ template <class T>
 using Wrapping = std::conditional_t<std::is_integral_v<T>, std::uint64_t, T>;
 
 template <class T>
-constexpr bool is_negative(T a) {
-  if constexpr (std::is_signed_v<T>) return a < 0;
-  return false;
+MXCORE_HOST_DEVICE constexpr bool is_negative([[maybe_unused]] T a) {
+  if constexpr (std::is_signed_v<T>) {
+    return a < 0;
+  } else {
+    return false;
+  }
 }
 
 template <class T>
-T negate(T a) {
+MXCORE_HOST_DEVICE bool is_nan([[maybe_unused]] T a) {
+  if constexpr (std::is_floating_point_v<T>) {
+    return std::isnan(a);
+  } else {
+    return false;
+  }
+}
+
+template <class T>
+MXCORE_HOST_DEVICE T negate(T a) {
   return static_cast<T>(-static_cast<Wrapping<T>>(a));
 }
 
 template <class T>
-T multiply(T a, T b) {
+MXCORE_HOST_DEVICE T multiply(T a, T b) {
   return static_cast<T>(static_cast<Wrapping<T>>(a) * static_cast<Wrapping<T>>(b));
 }
 
 template <class T>
-T divide(T a, T b) {
+MXCORE_HOST_DEVICE T divide(T a, T b) {
   if constexpr (std::is_integral_v<T>) {
     if (b == 0) return 0;
     if (is_negative(b) && b + 1 == 0) return negate(a);  // The least integer over -1 would trap.
@@ -108,7 +123,7 @@ T divide(T a, T b) {
 }
 
 template <class T>
-T modulo(T a, T b) {
+MXCORE_HOST_DEVICE T modulo(T a, T b) {
   if (b == 0) return 0;
   T rest = 0;
   if constexpr (std::is_integral_v<T>) {
@@ -120,7 +135,7 @@ T modulo(T a, T b) {
 }
 
 template <class T>
-T power(T a, T b) {
+MXCORE_HOST_DEVICE T power(T a, T b) {
   if constexpr (std::is_integral_v<T>) {
     T result = 1;
     for (auto bits = static_cast<std::uint64_t>(is_negative(b) ? negate(b) : b); bits != 0; bits >>= 1U) {
@@ -134,10 +149,41 @@ T power(T a, T b) {
 }
 
 /// One of the functions from `tan` to `trigamma`.
-double rare_function(Function function, double a);
+[[gnu::noinline]] MXCORE_HOST_DEVICE inline double rare_function(Function function, double a) {
+  switch (function) {
+    case Function::tan:
+      return std::tan(a);
+    case Function::asin:
+      return std::asin(a);
+    case Function::acos:
+      return std::acos(a);
+    case Function::atan:
+      return std::atan(a);
+    case Function::sinh:
+      return std::sinh(a);
+    case Function::cosh:
+      return std::cosh(a);
+    case Function::asinh:
+      return std::asinh(a);
+    case Function::acosh:
+      return std::acosh(a);
+    case Function::atanh:
+      return std::atanh(a);
+    case Function::erfinv:
+      return inverse_erf(a);
+    case Function::gamma:
+      return std::tgamma(a);
+    case Function::log_gamma:
+      return log_gamma(a);
+    case Function::digamma:
+      return digamma(a);
+    default:
+      return trigamma(a);
+  }
+}
 
 template <class T>
-T transcendental(Function function, T a, T b) {
+MXCORE_HOST_DEVICE T transcendental([[maybe_unused]] Function function, T a, [[maybe_unused]] T b) {
   if constexpr (std::is_floating_point_v<T>) {
     switch (function) {
       case Function::floor:
@@ -175,17 +221,18 @@ T transcendental(Function function, T a, T b) {
       default:
         return static_cast<T>(rare_function(function, a));
     }
+  } else {
+    return a;  // An integer, rounded.
   }
-  return a;  // An integer, rounded.
 }
 
 }  // namespace detail
 
 /// `T` is float, double, or, for a function that is exact on integers, int64_t or uint64_t.
 template <class T>
-T evaluate(Function function, T a, T b, T c) {
+MXCORE_HOST_DEVICE T evaluate(Function function, T a, T b, T c) {
   using Wrapping = detail::Wrapping<T>;
-  const bool unordered = std::isnan(a) || std::isnan(b);
+  const bool unordered = detail::is_nan(a) || detail::is_nan(b);
   switch (function) {
     case Function::negate:
       return detail::negate(a);

@@ -4,7 +4,6 @@ sources = files(
   'ctc.cpp',
   'differentiate.cpp',
   'elementwise.cpp',
-  'function.cpp',
   'indexing.cpp',
   'known.cpp',
   'matmul.cpp',
