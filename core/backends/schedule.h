@@ -39,6 +39,8 @@ struct Step {
   Kernel kernel;
   /// The floating-point operations that the plain way of computing it takes, for profiles. 0 where nobody counts.
   double flops = 0;
+  /// Whether a device with memory of its own leaves this to the CPU, through copies. It waits, and is never recorded.
+  bool on_host = false;
 };
 
 struct Schedule {

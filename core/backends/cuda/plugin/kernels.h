@@ -34,47 +34,38 @@ enum core_cuda_kind {
 
 enum {
   CORE_CUDA_MAX_LOOPS = 8,
-  CORE_CUDA_MAX_INPUTS = 8,
-  CORE_CUDA_MAX_OUTPUTS = 4,
-  CORE_CUDA_MAX_CONSTANTS = 12,
-  CORE_CUDA_MAX_OPERATIONS = 32,
-  CORE_CUDA_MAX_REGISTERS = 32,
-  /** In place of a Function: gives `a`. */
-  CORE_CUDA_IDENTITY = 255
+  CORE_CUDA_MAX_INPUTS = 16,
+  CORE_CUDA_MAX_OUTPUTS = 8,
+  CORE_CUDA_MAX_OPERATIONS = 48,
+  /** In place of a Function: the first argument, converted. */
+  CORE_CUDA_CAST = 254,
+  /** In place of a Function: `number`, converted. */
+  CORE_CUDA_CONSTANT = 255
 };
 
-/** registers[to] = function(registers[a], registers[b], registers[c]), converted to the dtype `through` and back. That
- *  is the formula's own dtype where there is nothing to round or wrap. `to` may be one of the arguments. */
+/** One value of a formula. A Function's arguments have its `dtype`, and those that it lacks are 0. */
 typedef struct core_cuda_operation {
   uint8_t function;
-  uint8_t through;
-  uint8_t to, a, b, c;
+  uint8_t dtype;
+  uint8_t arguments[3];
+  double number;
 } core_cuda_operation;
 
-/** `real` in a floating formula. `integer` otherwise, whose bits stand for a uint64 too. */
-typedef union core_cuda_number {
-  double real;
-  int64_t integer;
-} core_cuda_number;
-
-/** What a chain does for each element. The first registers get the inputs, converted to `dtype`, and the next the
- *  constants. After the operations, of which there may be none, each output is converted from its register. All
- *  inputs are read before any output is written, so an output may be an input of the same width and strides. */
+/** What a chain does for each element. Values are numbered: first the inputs, then the operations, which may be none.
+ *  An output has the dtype of its value. All inputs are read before any output is written, so an output may be a dense
+ *  input of the same width. Unused entries and padding are zero, so that formulas can be compared as bytes. */
 typedef struct core_cuda_formula {
-  /** float32, float64, int64 or uint64. */
-  int32_t dtype;
-  int32_t input_count, constant_count, operation_count, output_count, register_count;
+  int32_t input_count, operation_count, output_count;
   uint8_t input_dtypes[CORE_CUDA_MAX_INPUTS];
-  uint8_t output_dtypes[CORE_CUDA_MAX_OUTPUTS];
-  uint8_t output_registers[CORE_CUDA_MAX_OUTPUTS];
+  uint8_t outputs[CORE_CUDA_MAX_OUTPUTS];
   core_cuda_operation operations[CORE_CUDA_MAX_OPERATIONS];
 } core_cuda_formula;
 
-/** (inputs...) -> (outputs...). Also serves as cast and as fill. Loops go from the outermost, and outputs are dense in
- *  their order. Strides count elements, and are 0 where an input is broadcast. */
+/** (inputs...) -> (outputs...). Also serves as cast and as fill. Loops go from the outermost, are at least one, and are
+ *  merged where they can be. Outputs are dense in their order. Strides count elements, and are 0 where an input is
+ *  broadcast. */
 typedef struct core_cuda_chain {
   core_cuda_formula formula;
-  core_cuda_number constants[CORE_CUDA_MAX_CONSTANTS];
   int32_t rank;
   int64_t extents[CORE_CUDA_MAX_LOOPS];
   int64_t strides[CORE_CUDA_MAX_INPUTS][CORE_CUDA_MAX_LOOPS];
@@ -84,7 +75,6 @@ typedef struct core_cuda_chain_part {
   int64_t count;
   /** Bit i says that input i is one number. All other operands have `count` elements. */
   uint32_t scalar_inputs;
-  core_cuda_number constants[CORE_CUDA_MAX_CONSTANTS];
 } core_cuda_chain_part;
 
 /** One formula on any number of independent parts, in few launches: an optimizer's step.
@@ -95,8 +85,8 @@ typedef struct core_cuda_multi_chain {
   const core_cuda_chain_part* parts;
 } core_cuda_multi_chain;
 
-/** (from) -> (to), bit for bit. Each address is that of element (0, 0, ...). Strides count elements and may be negative,
- *  and those of `from` may be 0. Loops are in the order of `to`'s memory. */
+/** (from) -> (to), bit for bit. Each address is that of element (0, 0, ...). Strides count elements and may be
+ * negative, and those of `from` may be 0. Loops are in the order of `to`'s memory. */
 typedef struct core_cuda_copy {
   /** 1, 2, 4 or 8. */
   int32_t element_bytes;
@@ -120,14 +110,24 @@ typedef struct core_cuda_random {
   uint64_t lane;
 } core_cuda_random;
 
+/** (data) -> (the same without the axes that are reduced). Neighbouring axes differ in whether they are, and at least
+ * one is. `output_dtype` is `dtype`, or float32 for a 16-bit float. */
+typedef struct core_cuda_reduce {
+  int32_t dtype, output_dtype;
+  /** A Reduction. */
+  int32_t reduction;
+  int32_t rank;
+  int64_t extents[CORE_CUDA_MAX_LOOPS];
+  uint8_t is_reduced[CORE_CUDA_MAX_LOOPS];
+} core_cuda_reduce;
+
 /** Describes the kernels that work along the middle axis of data [outer, length, inner]:
- *  REDUCE -> ([outer, inner] of `output_dtype`), which differs from `dtype` only among floats. `mode` is a Reduction.
  *  ARG_REDUCE -> (int64 [outer, inner]). `mode` is a Reduction.
  *  SOFTMAX -> (like the data). `mode` is 1 for the logarithm. Floats only.
  *  CUMULATIVE_SUM -> (like the data). `mode` is 1 if reversed.
- *  ARG_SORT -> (int64 [outer, kept, inner]). `mode` is an Order. If it is refused, the CPU sorts. */
+ *  ARG_SORT -> (int64 [outer, kept, inner]). `mode` is an Order. */
 typedef struct core_cuda_along_axis {
-  int32_t dtype, output_dtype, mode;
+  int32_t dtype, mode;
   int64_t outer, length, inner, kept;
 } core_cuda_along_axis;
 
@@ -179,9 +179,8 @@ typedef struct core_cuda_pooling {
   core_cuda_window window;
 } core_cuda_pooling;
 
-/** What a kernel does to each result before it is stored, in this order. An addend has the type and layout of the output,
- *  and may be the output's own memory. A plug-in may refuse any description for its epilogue, and is then asked again
- *  with less. */
+/** What a kernel does to each result before it is stored, in this order. An addend has the type and layout of the
+ * output, and may be the output's own memory. */
 typedef struct core_cuda_epilogue {
   int32_t has_bias, has_addend, has_relu;
 } core_cuda_epilogue;
@@ -251,8 +250,9 @@ enum core_cuda_fault_kind {
 
 typedef struct core_cuda_fault {
   int32_t kind;
-  /** `integer` for an index, and otherwise `real`. */
-  core_cuda_number value;
+  /** The bad value: the first for an index, and otherwise the second. */
+  int64_t index;
+  double number;
   int64_t limit;
 } core_cuda_fault;
 

@@ -87,8 +87,8 @@ typedef struct core_cuda_operands {
  *  the right device current. The caller makes kernels and queues work for one device one call at a time, on whichever
  *  streams; other calls, those that wait above all, may overlap with these.
  *
- *  Streams never wait for each other unasked, and what takes a stream only queues work. Unless it says so, nothing waits
- *  for the device. Whatever is destroyed may still have work queued, which is done all the same. */
+ *  Streams never wait for each other unasked, and what takes a stream only queues work. Unless it says so, nothing
+ * waits for the device. Whatever is destroyed may still have work queued, which is done all the same. */
 typedef struct core_cuda {
   uint32_t struct_size;
   uint32_t version;
@@ -111,6 +111,10 @@ typedef struct core_cuda {
   void (*destroy_stream)(core_cuda_stream* stream);
   /** Waits. */
   int (*synchronize_stream)(core_cuda_stream* stream);
+  /** The cudaStream_t, for other libraries of the process. */
+  void* (*native_stream)(core_cuda_stream* stream);
+  /** Later work on another library's cudaStream_t of the event's device waits for the event. */
+  int (*native_stream_follow)(void* native_stream, core_cuda_event* event);
   /** Gives and forgets the first fault of any kernel that has finished on the device, without waiting. */
   void (*take_fault)(int device, core_cuda_fault* fault);
 
@@ -131,7 +135,8 @@ typedef struct core_cuda {
   int (*zero)(core_cuda_stream* stream, void* memory, size_t bytes);
 
   /** `kind` is a core_cuda_kind, and tells the type of `description`, which is needed only during the call. Unless
-   *  kernels.h says otherwise, a kernel is refused only where `deterministic` rules out every algorithm. Tuning waits. */
+   *  kernels.h says otherwise, a kernel is refused only where `deterministic` rules out every algorithm. Tuning waits.
+   */
   int (*create_kernel)(int device, int kind, const void* description, const core_cuda_options* options,
                        core_cuda_kernel** kernel, core_cuda_kernel_facts* facts);
   void (*destroy_kernel)(core_cuda_kernel* kernel);
