@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <functional>
+#include <optional>
 #include <span>
 #include <string>
 #include <utility>
@@ -14,11 +15,19 @@ namespace mxcore {
 
 using BufferId = std::size_t;
 
-/// Bytes on the device, in a layout that only the back end knows. Exactly one step writes it, unless it is an input
-/// or a constant. One that no step reads is scratch space.
+/// A place inside a buffer, in bytes from its start.
+struct Within {
+  BufferId whole = 0;
+  std::size_t offset = 0;
+};
+
+/// Bytes on the device, in a layout that only the back end knows. Exactly one step writes each, unless the buffer is an
+/// input or a constant. One that no step reads is scratch space.
 struct Buffer {
   std::size_t bytes = 0;
   ConstantPool::Entry constant;
+  /// Set for a part of another buffer, which has no memory of its own: a slice, or an input of a concatenation.
+  std::optional<Within> part_of;
 };
 
 /// The addresses of a step's buffers, in the order of its lists.
@@ -51,6 +60,14 @@ struct Schedule {
   BufferId add_constant(ConstantPool::Entry constant) {
     buffers.push_back({constant->bytes(), std::move(constant)});
     return buffers.size() - 1;
+  }
+  /// Where a buffer lies in the one that has the memory, which is itself unless it is a part.
+  Within locate(BufferId buffer) const {
+    Within place{buffer, 0};
+    while (const std::optional<Within>& outer = buffers[place.whole].part_of) {
+      place = {outer->whole, place.offset + outer->offset};
+    }
+    return place;
   }
 
   std::vector<Buffer> buffers;

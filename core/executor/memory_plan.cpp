@@ -64,17 +64,35 @@ class RangeAllocator {
   std::size_t size_ = 0;
 };
 
+/// The steps that first write and last use each buffer, its parts included. Parts have no entries of their own.
 struct Lifetimes {
   explicit Lifetimes(const Schedule& schedule) : writer(schedule.buffers.size(), no_step), last_use(writer) {
     for (std::size_t step = 0; step < schedule.steps.size(); ++step) {
-      for (const BufferId read : schedule.steps[step].reads) last_use[read] = step;
-      for (const BufferId written : schedule.steps[step].writes) writer[written] = last_use[written] = step;
+      for (const BufferId read : schedule.steps[step].reads) last_use[schedule.locate(read).whole] = step;
+      for (const BufferId written : schedule.steps[step].writes) {
+        const BufferId whole = schedule.locate(written).whole;
+        writer[whole] = std::min(writer[whole], step);
+        last_use[whole] = step;
+      }
     }
   }
 
   std::vector<std::size_t> writer;
   std::vector<std::size_t> last_use;
 };
+
+/// Kernels take buffers with different numbers to be apart, so none may work in place where parts make that untrue.
+void forbid_overlaps(Schedule& schedule) {
+  for (Step& step : schedule.steps) {
+    std::erase_if(step.in_place, [&](const std::pair<BufferId, BufferId>& pair) {
+      const auto is_its_part = [&](BufferId other) {
+        return other != pair.second && schedule.locate(other).whole == pair.second;
+      };
+      return schedule.buffers[pair.first].part_of || schedule.buffers[pair.second].part_of ||
+             std::ranges::any_of(step.reads, is_its_part);
+    });
+  }
+}
 
 /// Adds a step, after all others of its stage once the steps are sorted, and returns the buffer that it writes.
 BufferId add_copy(Schedule& schedule, BufferId from, int stage, Device& device) {
@@ -141,13 +159,15 @@ std::size_t place_in_arena(const Schedule& schedule, bool reuse, std::vector<Pla
       holds_range[read] = false;
       holds_range[written] = true;
     }
-    for (const BufferId written : step.writes) {
+    for (const BufferId named : step.writes) {
+      const BufferId written = schedule.locate(named).whole;
       if (!needs_range(written)) continue;
       places[written].index = arena.allocate(size(written));
       holds_range[written] = true;
     }
     for (const std::vector<BufferId>* const buffers : {&step.reads, &step.writes}) {
-      for (const BufferId buffer : *buffers) {
+      for (const BufferId named : *buffers) {
+        const BufferId buffer = schedule.locate(named).whole;
         if (!ends_here(buffer)) continue;
         arena.release(places[buffer].index, size(buffer));
         holds_range[buffer] = false;
@@ -160,6 +180,7 @@ std::size_t place_in_arena(const Schedule& schedule, bool reuse, std::vector<Pla
 }  // namespace
 
 MemoryPlan plan_memory(Schedule& schedule, const std::vector<Result>& results, Device& device, bool reuse) {
+  forbid_overlaps(schedule);
   separate_results(schedule, results, device);
   delay_early_updates(schedule, results, device);
 

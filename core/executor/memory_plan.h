@@ -18,7 +18,7 @@ struct Place {
 };
 
 struct MemoryPlan {
-  /// For each buffer.
+  /// For each buffer that is no part of another. `Schedule::locate` leads from the others to those.
   std::vector<Place> places;
   std::size_t arena_bytes = 0;
 };

@@ -48,8 +48,8 @@ void expect_tensors(std::string_view what, std::span<const Tensor> tensors, cons
 std::vector<std::vector<Place>> results_by_last_step(const Schedule& schedule, const MemoryPlan& memory) {
   std::vector<std::size_t> last_step(schedule.buffers.size());
   for (std::size_t index = 0; index < schedule.steps.size(); ++index) {
-    for (const BufferId read : schedule.steps[index].reads) last_step[read] = index;
-    for (const BufferId written : schedule.steps[index].writes) last_step[written] = index;
+    for (const BufferId read : schedule.steps[index].reads) last_step[schedule.locate(read).whole] = index;
+    for (const BufferId written : schedule.steps[index].writes) last_step[schedule.locate(written).whole] = index;
   }
   std::vector<std::vector<Place>> results(schedule.steps.size());
   for (const BufferId result : schedule.results) results[last_step[result]].push_back(memory.places[result]);
@@ -78,13 +78,17 @@ struct Plan::Compiled {
     expect_tensors("input", inputs, input_types, *device);
     expect_tensors("output", outputs, output_types, *device);
     auto* const base = static_cast<std::byte*>(arena.reserve(memory.arena_bytes, *device).address());
-    const auto address_of = [&](BufferId buffer) -> void* {
+    const auto address_of_whole = [&](BufferId buffer) -> void* {
       const auto [kind, index] = memory.places[buffer];
       if (kind == Place::Kind::arena) return base + index;
       if (kind == Place::Kind::constant) return schedule.buffers[buffer].constant->address();
       const Tensor& tensor = kind == Place::Kind::input ? inputs[index] : outputs[index];
       ensure(static_cast<bool>(tensor), "a plan is given every tensor that it touches");
       return tensor.address();
+    };
+    const auto address_of = [&](BufferId buffer) -> void* {
+      const auto [whole, offset] = schedule.locate(buffer);
+      return static_cast<std::byte*>(address_of_whole(whole)) + offset;
     };
     for (const Step& step : schedule.steps) {
       if (stage && step.stage != *stage) continue;
@@ -129,7 +133,7 @@ Plan::Plan(const Program& program, Device& device, const PlanSettings& settings)
   for (const Step& step : plan.schedule.steps) {
     plan.addresses.resize(std::max(plan.addresses.size(), step.reads.size() + step.writes.size()));
     for (const BufferId read : step.reads) {
-      const Place place = plan.memory.places[read];
+      const Place place = plan.memory.places[plan.schedule.locate(read).whole];
       if (place.kind == Place::Kind::input) plan.used_inputs[place.index] = true;
     }
   }

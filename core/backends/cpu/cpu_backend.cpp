@@ -5,6 +5,7 @@
 
 #include "core/backends/cpu/chains.h"
 #include "core/backends/cpu/kernels.h"
+#include "core/backends/cpu/normalization.h"
 #include "core/backends/cpu/recurrent.h"
 #include "core/backends/cpu/widen.h"
 #include "core/backends/reference.h"

@@ -10,8 +10,6 @@ namespace mxcore::cpu_kernels {
 /// `taken` tells those that are in another group.
 Group with_epilogue(const Scheduler& scheduler, const Instruction& product,
                     const std::function<bool(const Instruction*)>& taken);
-/// A BatchNorm with the relu after it, or a BatchNormGradient with the gradient of that relu before it.
-Group with_relu(const Scheduler& scheduler, const Instruction& normalization);
 
 bool add_convolution(Scheduler& scheduler, const Group& group);
 bool add_convolution_data_gradient(Scheduler& scheduler, const Group& group);
@@ -20,8 +18,6 @@ bool add_matmul(Scheduler& scheduler, const Group& group);
 bool add_sparse_product(Scheduler& scheduler, const Group& group);
 bool add_pooling(Scheduler& scheduler, const Group& group);
 bool add_pooling_gradient(Scheduler& scheduler, const Group& group);
-bool add_batch_norm(Scheduler& scheduler, const Group& group);
-bool add_batch_norm_gradient(Scheduler& scheduler, const Group& group);
 bool add_softmax(Scheduler& scheduler, const Group& group);
 
 /// Whether a MatMul or Softmax is done sooner than oneDNN would have started, which takes it about a microsecond.

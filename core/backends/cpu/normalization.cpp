@@ -2,6 +2,7 @@
 #include "core/primitives/normalization.h"
 
 #include "core/backends/cpu/kernels.h"
+#include "core/backends/cpu/normalization.h"
 #include "core/backends/cpu/onednn.h"
 #include "core/primitives/elementwise.h"
 #include "core/primitives/reduction.h"

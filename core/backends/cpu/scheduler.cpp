@@ -1,5 +1,7 @@
 #include "core/backends/cpu/scheduler.h"
 
+#include <algorithm>
+
 #include "core/backends/cpu/strided_copy.h"
 #include "core/base/error.h"
 #include "core/primitives/rewrite.h"
@@ -58,6 +60,40 @@ BufferId Scheduler::define(ValueId value, Layout layout) {
   const BufferId buffer = scratch(type(value).bytes());
   alias(value, buffer, layout);
   return buffer;
+}
+
+PixelTarget Scheduler::define_pixels(ValueId value) {
+  constexpr Layout last = Layout::channels_last;
+  const Instruction* const user = sole_user(value);
+  const Concat* const concat = user != nullptr ? user->as<Concat>() : nullptr;
+  const auto is_empty = [&](ValueId input) { return shape(input).count() == 0; };
+  if (concat == nullptr || concat->axis != 1 || std::ranges::any_of(user->inputs, is_empty)) {
+    return {define(value, last), shape(value)[1]};
+  }
+  const ValueId joined = user->outputs[0];
+  const bool is_begun = std::ranges::any_of(user->inputs, [&](ValueId input) { return is_concatenated(input); });
+  const BufferId whole = is_begun ? read(joined) : define(joined, last);
+  std::size_t offset = 0;
+  for (auto input = user->inputs.begin(); *input != value; ++input) {
+    offset += static_cast<std::size_t>(shape(*input)[1]) * size_of(type(value).dtype);
+  }
+  homes_[value] = {.layout = last, .is_concatenated = true};
+  return {part({whole, offset}, type(joined).bytes() - offset), shape(joined)[1]};
+}
+
+BufferId Scheduler::part(Within place, std::size_t bytes) {
+  const BufferId buffer = scratch(bytes);
+  schedule_.buffers[buffer].part_of = place;
+  return buffer;
+}
+
+bool Scheduler::relocate(ValueId value, Within place) {
+  const BufferId id = read(value);
+  Buffer& buffer = schedule_.buffers[id];
+  const bool is_input = std::ranges::find(schedule_.inputs, id) != schedule_.inputs.end();
+  if (is_input || buffer.constant || buffer.part_of || buffer.bytes != type(value).bytes()) return false;
+  buffer.part_of = place;
+  return true;
 }
 
 void Scheduler::alias(ValueId value, BufferId buffer, Layout layout) {

@@ -17,6 +17,13 @@ namespace mxcore::cpu_kernels {
 /// Instructions that one kernel runs together, in the program's order.
 using Group = std::vector<const Instruction*>;
 
+/// Where a kernel writes a channels-last value.
+struct PixelTarget {
+  BufferId buffer = 0;
+  /// The elements from the start of one pixel to that of the next. Those beyond the channels must not be touched.
+  std::int64_t stride = 0;
+};
+
 class OneDnnStream;
 
 class Scheduler {
@@ -43,10 +50,19 @@ class Scheduler {
   BufferId read(ValueId value) { return read(value, layout(value)); }
   /// A new buffer that holds the value from now on.
   BufferId define(ValueId value, Layout layout);
+  /// `define` with the channels last, for a kernel that can leave gaps between pixels. A value that only a Concat of
+  /// channels reads is given its place in that one's output.
+  PixelTarget define_pixels(ValueId value);
+  /// Whether `define_pixels` did so. The Concat's output is then defined, and the value itself cannot be read.
+  bool is_concatenated(ValueId value) const { return homes_[value].is_concatenated; }
   /// Says that an existing buffer holds the value.
   void alias(ValueId value, BufferId buffer, Layout layout);
   /// A buffer that no value names.
   BufferId scratch(std::size_t bytes) { return schedule_.add_buffer(bytes); }
+  /// A new name for some bytes of a buffer.
+  BufferId part(Within place, std::size_t bytes);
+  /// Makes the value's buffer a part of another, so that the step which writes it writes there. False if it cannot be.
+  bool relocate(ValueId value, Within place);
   /// A Constant in a kernel's own format, from the pool.
   BufferId packed(const Constant& constant, std::string_view format, const std::function<Tensor(const Tensor&)>& pack);
 
@@ -74,6 +90,7 @@ class Scheduler {
   struct Home {
     Layout layout = Layout::row_major;
     std::array<std::optional<BufferId>, 2> buffers;
+    bool is_concatenated = false;
   };
   /// Constants and scalars get a buffer only if some kernel wants them in one.
   BufferId materialize(ValueId value);
