@@ -1,14 +1,13 @@
 sources = files(
   'backend.cpp',
+  'chains.cpp',
   'constant_pool.cpp',
   'cpu/chain_kernel.cpp',
-  'cpu/chains.cpp',
   'cpu/convolution.cpp',
   'cpu/cpu_backend.cpp',
   'cpu/epilogue.cpp',
   'cpu/indexing.cpp',
   'cpu/inner_product.cpp',
-  'cpu/layout.cpp',
   'cpu/matmul.cpp',
   'cpu/movement.cpp',
   'cpu/normalization.cpp',
@@ -26,6 +25,8 @@ sources = files(
   'cpu/vector_math.cpp',
   'cpu/widen.cpp',
   'kernel_options.cpp',
+  'layout.cpp',
   'reference.cpp',
+  'schedule_builder.cpp',
 )
 vendors = [onednn_dep, highway_dep]

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <unordered_map>
 
-#include "core/backends/cpu/chains.h"
+#include "core/backends/chains.h"
 #include "core/backends/cpu/kernels.h"
 #include "core/backends/cpu/normalization.h"
 #include "core/backends/cpu/recurrent.h"
@@ -66,7 +66,9 @@ AddKernel kernel_for(const Scheduler& scheduler, const Instruction& instruction)
 class Compiler {
  public:
   Compiler(const Program& program, Device& device, const CompileSettings& settings)
-      : scheduler_(program, device, settings), chains_(scheduler_) {}
+      : scheduler_(program, device, settings),
+        chains_(scheduler_, {.fits = [](const Group& group) { return group.size() <= longest_chain; },
+                             .add_steps = [this](const Group& group) { add_chain(scheduler_, group); }}) {}
 
   Schedule compile() {
     const Program& program = scheduler_.program();
@@ -143,7 +145,7 @@ class Compiler {
   }
 
   Scheduler scheduler_;
-  ChainBuilder chains_;
+  scheduling::ChainBuilder chains_;
   std::unordered_map<const Instruction*, Fusion> fusions_;
 };
 

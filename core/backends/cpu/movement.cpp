@@ -7,33 +7,12 @@
 namespace mxcore::cpu_kernels {
 
 bool add_reshape(Scheduler& scheduler, const Group& group) {
-  const ValueId input = group[0]->inputs[0];
-  const ValueId output = group[0]->outputs[0];
-  const Shape& from = scheduler.shape(input);
-  const Shape& to = scheduler.shape(output);
-  // Regrouping only the spatial axes leaves channels-last memory as it is.
-  const bool keeps_channels = from.rank() > 2 && to.rank() > 2 && from[0] == to[0] && from[1] == to[1];
-  const Layout layout = keeps_channels ? scheduler.layout(input) : Layout::row_major;
-  scheduler.alias(output, scheduler.read(input, layout), layout);
+  scheduler.add_reshape(*group[0]);
   return true;
 }
 
 bool add_strided_copy(Scheduler& scheduler, const Group& group) {
-  const Instruction& instruction = *group[0];
-  const ValueId input = instruction.inputs[0];
-  const ValueId output = instruction.outputs[0];
-  const StridedView source = instruction.as<StridedCopy>()->view(scheduler.shape(input), scheduler.view(input).strides);
-  for (const Layout layout : {Layout::row_major, Layout::channels_last}) {
-    if (source.shape.count() != scheduler.shape(input).count() || !has_layout(source.shape, source.strides, layout))
-      continue;
-    scheduler.alias(output, scheduler.read(input), layout);
-    return true;
-  }
-  const bool keeps_axes =
-      instruction.as<Transpose>() == nullptr && source.shape.rank() == scheduler.shape(input).rank();
-  const BufferId to = scheduler.define(output, keeps_axes ? scheduler.layout(input) : Layout::row_major);
-  scheduler.add_copy(instruction.primitive->describe(), to, scheduler.view(output), scheduler.read(input), source,
-                     scheduler.type(input).dtype);
+  scheduler.add_strided_copy(*group[0]);
   return true;
 }
 

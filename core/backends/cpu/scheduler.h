@@ -1,21 +1,15 @@
-// The state of one compilation for the CPU: which buffer holds each value, in which layout, and the steps so far.
+// The state of one compilation for the CPU.
 #pragma once
 
-#include <array>
 #include <memory>
-#include <optional>
 #include <string>
-#include <unordered_map>
-#include <vector>
 
-#include "core/backends/backend.h"
 #include "core/backends/cpu/layout.h"
-#include "core/primitives/movement.h"
+#include "core/backends/schedule_builder.h"
 
 namespace mxcore::cpu_kernels {
 
-/// Instructions that one kernel runs together, in the program's order.
-using Group = std::vector<const Instruction*>;
+using scheduling::Group;
 
 /// Where a kernel writes a channels-last value.
 struct PixelTarget {
@@ -26,86 +20,30 @@ struct PixelTarget {
 
 class OneDnnStream;
 
-class Scheduler {
+class Scheduler final : public scheduling::ScheduleBuilder {
  public:
-  Scheduler(const Program& program, Device& device, const CompileSettings& settings);
+  using ScheduleBuilder::ScheduleBuilder;
 
-  const Program& program() const { return program_; }
-  const TensorType& type(ValueId value) const { return program_.type(value); }
-  const Shape& shape(ValueId value) const { return program_.type(value).shape; }
-  int threads() const { return settings_.threads; }
-  const KernelOptions& options() const { return settings_.kernels; }
-
-  /// The instructions that read a value, once for each input that names it.
-  const std::vector<const Instruction*>& users(ValueId value) const { return users_[value]; }
-  bool is_result(ValueId value) const { return is_result_[value]; }
-  /// The instruction that alone needs the value, if it is in the stage of the value's own.
-  const Instruction* sole_user(ValueId value) const;
-
-  /// The layout in which the value was made, and in which reading it is free.
-  Layout layout(ValueId value) const { return homes_[value].layout; }
-  StridedView view(ValueId value) const { return {shape(value), strides_of(shape(value), layout(value))}; }
-  /// The value's buffer in a layout. A step that converts it is added if none has yet.
-  BufferId read(ValueId value, Layout layout);
-  BufferId read(ValueId value) { return read(value, layout(value)); }
-  /// A new buffer that holds the value from now on.
-  BufferId define(ValueId value, Layout layout);
   /// `define` with the channels last, for a kernel that can leave gaps between pixels. A value that only a Concat of
   /// channels reads is given its place in that one's output.
   PixelTarget define_pixels(ValueId value);
   /// Whether `define_pixels` did so. The Concat's output is then defined, and the value itself cannot be read.
   bool is_concatenated(ValueId value) const { return homes_[value].is_concatenated; }
-  /// Says that an existing buffer holds the value.
-  void alias(ValueId value, BufferId buffer, Layout layout);
-  /// A buffer that no value names.
-  BufferId scratch(std::size_t bytes) { return schedule_.add_buffer(bytes); }
   /// A new name for some bytes of a buffer.
   BufferId part(Within place, std::size_t bytes);
   /// Makes the value's buffer a part of another, so that the step which writes it writes there. False if it cannot be.
   bool relocate(ValueId value, Within place);
-  /// A Constant in a kernel's own format, from the pool.
-  BufferId packed(const Constant& constant, std::string_view format, const std::function<Tensor(const Tensor&)>& pack);
 
-  /// What a forward kernel keeps for its gradient, by the value that it computed.
-  std::unordered_map<ValueId, BufferId>& workspaces() { return workspaces_; }
   /// Shared by the schedule's oneDNN kernels; null until the first needs it.
   std::shared_ptr<OneDnnStream>& onednn_stream() { return onednn_stream_; }
 
-  /// Steps get this stage and label.
-  void set_stage(int stage) { stage_ = stage; }
-  void set_label(std::string label) { label_ = std::move(label); }
-  void add_step(Step step);
-  Step& last_step() { return schedule_.steps.back(); }
-  /// A step that reads an instruction's inputs and defines its outputs, all row-major. It lacks only its kernel.
-  Step row_major_step(const Instruction& instruction);
-  /// Adds a step that copies between views of two buffers.
   void add_copy(std::string name, BufferId to, const StridedView& to_view, BufferId from, const StridedView& from_view,
-                DType dtype);
-
-  /// Notes the row-major buffer of each result of the current stage.
-  void finish_stage();
-  Schedule take_schedule() { return std::move(schedule_); }
+                DType dtype) override;
 
  private:
-  struct Home {
-    Layout layout = Layout::row_major;
-    std::array<std::optional<BufferId>, 2> buffers;
-    bool is_concatenated = false;
-  };
-  /// Constants and scalars get a buffer only if some kernel wants them in one.
-  BufferId materialize(ValueId value);
+  void add_scalar(const Scalar& scalar, BufferId to) override;
 
-  const Program& program_;
-  Device& device_;
-  CompileSettings settings_;
-  Schedule schedule_;
-  std::vector<Home> homes_;
-  std::vector<std::vector<const Instruction*>> users_;
-  std::vector<bool> is_result_;
-  std::unordered_map<ValueId, BufferId> workspaces_;
   std::shared_ptr<OneDnnStream> onednn_stream_;
-  int stage_ = 0;
-  std::string label_;
 };
 
 }  // namespace mxcore::cpu_kernels

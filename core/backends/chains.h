@@ -1,18 +1,25 @@
 // Gathers element-wise instructions into chains, as a program is walked in order.
 #pragma once
 
+#include <functional>
 #include <list>
 #include <unordered_map>
+#include <utility>
 
-#include "core/backends/cpu/scheduler.h"
+#include "core/backends/schedule_builder.h"
 
-namespace mxcore::cpu_kernels {
+namespace mxcore::scheduling {
 
-/// An instruction joins the open chains that compute its inputs, if they have its type. A chain stays open until
+/// An instruction joins the open chains that compute its inputs, if they have its shape. A chain stays open until
 /// something else needs one of its values, or nothing more can join it. Open chains never depend on each other.
 class ChainBuilder {
  public:
-  explicit ChainBuilder(Scheduler& scheduler) : scheduler_(scheduler) {}
+  struct Rules {
+    /// Whether one kernel can run these instructions. It always can a single one.
+    std::function<bool(const Group&)> fits;
+    std::function<void(const Group&)> add_steps;
+  };
+  ChainBuilder(ScheduleBuilder& scheduler, Rules rules) : scheduler_(scheduler), rules_(std::move(rules)) {}
 
   void add(const Instruction& elementwise);
   /// Adds the steps of the chain that computes `value`, if that is open.
@@ -28,9 +35,10 @@ class ChainBuilder {
   using Chains = std::list<Chain>;
   void close(Chains::iterator chain);
 
-  Scheduler& scheduler_;
+  ScheduleBuilder& scheduler_;
+  Rules rules_;
   Chains open_;
   std::unordered_map<ValueId, Chains::iterator> chain_of_;
 };
 
-}  // namespace mxcore::cpu_kernels
+}  // namespace mxcore::scheduling

@@ -1,10 +1,10 @@
-#include "core/backends/cpu/layout.h"
+#include "core/backends/layout.h"
 
 #include <algorithm>
 #include <numeric>
 #include <ranges>
 
-namespace mxcore::cpu_kernels {
+namespace mxcore::scheduling {
 
 Ints axis_order(std::int64_t rank, Layout layout) {
   Ints order(static_cast<std::size_t>(rank));
@@ -59,4 +59,4 @@ Sections sections_around(const Shape& shape, Layout layout, std::int64_t axis) {
   return {shape.count() / (shape[axis] * inner), shape[axis], inner};
 }
 
-}  // namespace mxcore::cpu_kernels
+}  // namespace mxcore::scheduling

@@ -1,10 +1,9 @@
-#include "core/backends/cpu/chains.h"
+#include "core/backends/chains.h"
 
 #include <algorithm>
+#include <iterator>
 
-#include "core/backends/cpu/kernels.h"
-
-namespace mxcore::cpu_kernels {
+namespace mxcore::scheduling {
 
 void ChainBuilder::add(const Instruction& elementwise) {
   const ValueId output = elementwise.outputs[0];
@@ -13,20 +12,20 @@ void ChainBuilder::add(const Instruction& elementwise) {
     const auto found = chain_of_.find(input);
     if (found == chain_of_.end()) continue;
     const Chains::iterator chain = found->second;
-    if (scheduler_.type(input) != scheduler_.type(output) ||
-        joined.members.size() + chain->members.size() > longest_chain) {
+    Group merged;  // In one vector, so the order of addresses is the program's.
+    std::ranges::merge(joined.members, chain->members, std::back_inserter(merged));
+    if (scheduler_.shape(input) != scheduler_.shape(output) || !rules_.fits(merged)) {
       close(chain);
       continue;
     }
+    joined.members = std::move(merged);
     joined.outside_reads += chain->outside_reads;
     for (const Instruction* const member : chain->members) {
-      joined.members.push_back(member);
       joined.outside_reads -= static_cast<std::size_t>(std::ranges::count(elementwise.inputs, member->outputs[0]));
       chain_of_.erase(member->outputs[0]);
     }
     open_.erase(chain);
   }
-  std::ranges::sort(joined.members);  // In one vector, so the order of addresses is the program's.
   const auto chain = open_.insert(open_.end(), std::move(joined));
   for (const Instruction* const member : chain->members) chain_of_[member->outputs[0]] = chain;
   if (chain->outside_reads == 0) close(chain);
@@ -42,9 +41,9 @@ void ChainBuilder::close_all() {
 
 void ChainBuilder::close(Chains::iterator chain) {
   scheduler_.set_label(chain->members.back()->label);
-  add_chain(scheduler_, chain->members);
+  rules_.add_steps(chain->members);
   for (const Instruction* const member : chain->members) chain_of_.erase(member->outputs[0]);
   open_.erase(chain);
 }
 
-}  // namespace mxcore::cpu_kernels
+}  // namespace mxcore::scheduling
