@@ -1,4 +1,4 @@
-// The element-wise instructions that a convolution or matmul applies to each result before it is stored.
+// The post-operations of a convolution or matmul, in oneDNN's terms.
 #pragma once
 
 #include "core/backends/cpu/onednn.h"

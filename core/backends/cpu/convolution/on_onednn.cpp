@@ -1,10 +1,7 @@
-// Convolution and its gradients on oneDNN, with the data channels-last.
-#include "core/primitives/convolution.h"
-
-#include <algorithm>
+#include "core/backends/cpu/convolution/on_onednn.h"
 
 #include "core/backends/cpu/epilogue.h"
-#include "core/backends/cpu/kernels.h"
+#include "core/primitives/convolution.h"
 
 namespace mxcore::cpu_kernels {
 namespace {
@@ -21,7 +18,9 @@ struct Problem {
         window(geometry.window),
         gaps(window.dilation),
         data(describe(scheduler.shape(data_value), layout)),
-        output(describe(scheduler.shape(output_value), layout)) {
+        output(describe(scheduler.shape(output_value), layout)),
+        flops(2.0 * static_cast<double>(scheduler.shape(output_value).count()) *
+              static_cast<double>(scheduler.shape(weights).count(1, window.rank() + 2))) {
     for (std::int64_t& gap : gaps) --gap;
     Ints extents = scheduler.shape(weights).extents();
     if (geometry.groups > 1) {
@@ -73,13 +72,14 @@ struct Problem {
   Ints gaps;
   Descriptor data;
   Descriptor output;
+  double flops;
   Descriptor plain_weights;
   Descriptor any_weights;
 };
 
 }  // namespace
 
-bool add_convolution(Scheduler& scheduler, const Group& group) {
+bool add_onednn_convolution(Scheduler& scheduler, const Group& group) {
   const Instruction& product = *group[0];
   const Problem problem(scheduler, product.as<Convolution>()->geometry, product.inputs[0], product.inputs[1],
                         product.outputs[0]);
@@ -91,10 +91,12 @@ bool add_convolution(Scheduler& scheduler, const Group& group) {
   OneDnnStep step(scheduler, description);
   step.read_weights(product.inputs[1], problem.plain_weights);
   finish_product(scheduler, step, group, output, layout);
+  scheduler.last_step().flops = problem.flops;
   return true;
 }
 
-bool add_convolution_data_gradient(Scheduler& scheduler, const Group& group) {
+bool add_onednn_data_gradient(Scheduler& scheduler, const Group& group) {
+  if (group.size() > 1) return false;
   const Instruction& gradient = *group[0];
   const Problem problem(scheduler, gradient.as<ConvolutionDataGradient>()->geometry, gradient.outputs[0],
                         gradient.inputs[1], gradient.inputs[0]);
@@ -105,10 +107,11 @@ bool add_convolution_data_gradient(Scheduler& scheduler, const Group& group) {
   step.read(DNNL_ARG_DIFF_DST, scheduler.read(gradient.inputs[0], layout));
   step.write(DNNL_ARG_DIFF_SRC, scheduler.define(gradient.outputs[0], layout));
   step.finish(group);
+  scheduler.last_step().flops = problem.flops;
   return true;
 }
 
-bool add_convolution_weight_gradient(Scheduler& scheduler, const Group& group) {
+bool add_onednn_weight_gradient(Scheduler& scheduler, const Group& group) {
   const Instruction& gradient = *group[0];
   const Problem problem(scheduler, gradient.as<ConvolutionWeightGradient>()->geometry, gradient.inputs[1],
                         gradient.outputs[0], gradient.inputs[0]);
@@ -120,6 +123,7 @@ bool add_convolution_weight_gradient(Scheduler& scheduler, const Group& group) {
   const BufferId packed = scheduler.scratch(description.diff_weights_desc().get_size());
   step.write(DNNL_ARG_DIFF_WEIGHTS, packed);
   step.finish(group);
+  scheduler.last_step().flops = problem.flops;
   scheduler.alias(gradient.outputs[0],
                   add_reorder(scheduler, packed, description.diff_weights_desc(), problem.plain_weights),
                   Layout::row_major);

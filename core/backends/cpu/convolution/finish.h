@@ -1,0 +1,26 @@
+#pragma once
+
+#include <limits>
+
+namespace mxcore::cpu_kernels {
+
+/// What our own kernels do to each sum before they store it, in this order. What is null is left out.
+struct Finish {
+  /// Whether it is at most a bias, a residual and bounds.
+  bool is_simple() const { return scale == nullptr && shift == nullptr && !leaky; }
+
+  /// All but `residual` have an element for each channel.
+  const float* bias = nullptr;
+  /// Laid out as the output is, and maybe the same memory: so nothing may be stored before its place is read.
+  const float* residual = nullptr;
+  const float* scale = nullptr;
+  const float* shift = nullptr;
+  /// Whether what is not positive is multiplied by `slopes`, or without those by `slope`.
+  bool leaky = false;
+  const float* slopes = nullptr;
+  float slope = 1;
+  float lowest = -std::numeric_limits<float>::infinity();
+  float highest = std::numeric_limits<float>::infinity();
+};
+
+}  // namespace mxcore::cpu_kernels

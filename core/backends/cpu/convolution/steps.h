@@ -1,0 +1,50 @@
+// What the steps of our own convolution kernels share.
+#pragma once
+
+#include <atomic>
+
+#include "core/backends/cpu/convolution/finish.h"
+#include "core/backends/cpu/scheduler.h"
+#include "core/base/thread_pool.h"
+
+namespace mxcore::cpu_kernels {
+
+/// Writes every element of `packed`. It may use the plan's threads.
+using Packer = std::function<void(const float* plain, float* packed)>;
+
+/// Row-major weights as `count` floats in a kernel's own format, whose name must tell it from every other, that of
+/// another vector width included. A constant is packed once, and anything else by a step of each run.
+BufferId packed_weights(Scheduler& scheduler, ValueId weights, const std::string& format, std::int64_t count,
+                        const Packer& pack);
+
+/// The bias of a group's convolution, and as many of its post-operations as a `Finish` can hold.
+class FinishOperands {
+ public:
+  /// Appends the buffers to those that the step reads.
+  FinishOperands(Scheduler& scheduler, const Group& group, Step& step);
+
+  Finish operator()(Addresses reads) const;
+
+  /// Adds the step, with the channels-last output put before the other buffers that it writes, and then a step for any
+  /// post-operations that are left. Those that are fused join its name.
+  void add_steps(Scheduler& scheduler, const Group& group, Step step) const;
+
+ private:
+  Finish numbers_;
+  std::vector<std::pair<const float* Finish::*, std::size_t>> positions_;
+  std::optional<BufferId> residual_;
+  /// How many of the group's instructions the kernel does.
+  std::size_t done_ = 1;
+};
+
+/// Calls `body(slot, item)` for each item in [0, count). Each thread takes the next as soon as it is free, and no two
+/// hold the same slot in [0, threads) at once, so a slot can own scratch space.
+template <class Body>
+void parallel_items(int threads, std::int64_t count, const Body& body) {
+  std::atomic<std::int64_t> next = 0;
+  parallel_shares(threads, std::min<std::int64_t>(threads, count), [&](std::int64_t slot) {
+    for (std::int64_t item = next++; item < count; item = next++) body(slot, item);
+  });
+}
+
+}  // namespace mxcore::cpu_kernels
