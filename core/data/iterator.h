@@ -46,6 +46,10 @@ class Iterator {
   /// that would gain little, or was given `num_parts`, goes on as before. One part is the whole batch again.
   virtual void shard(std::int64_t /*part*/, std::int64_t /*parts*/) {}
 
+  /// From now on a batch's data may lie on `device` already, with the same values, if that gets it there faster.
+  /// Labels stay in host memory. With a CPU, everything does.
+  virtual void deliver_to(Device& /*device*/) {}
+
   /// Facts about the samples and their order, in words for a message. A position of one iterator can be taken up by
   /// another if they agree on all. Paths, threads and the sharding are not among them.
   virtual Options identity() const = 0;

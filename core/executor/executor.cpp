@@ -22,6 +22,7 @@ namespace {
 
 constexpr int forward_stage = 0;
 constexpr int backward_stage = 1;
+constexpr std::size_t loss_scale_input = 1;
 
 /// A row-sparse gradient leaves a plan as two outputs, its values and its indices, whose sizes the plan decides.
 struct SparseGradient {
@@ -40,7 +41,8 @@ Tensor as_plan_input(const Tensor& value) {
 /// The tensors of a run, in the order in which `build_program` declares them.
 struct Arguments {
   Arguments() = default;
-  Arguments(const BoundTensors& bound, const Tensor& random_key) : inputs{random_key} {
+  Arguments(const BoundTensors& bound, const Tensor& random_key, const Tensor& loss_scale)
+      : inputs{random_key, loss_scale} {
     for (const NamedTensor& value : bound.values) {
       const Tensor input = as_plan_input(value.tensor);
       value_types.emplace_back(input);
@@ -63,7 +65,7 @@ struct Arguments {
     inputs.resize(inputs.size() + bound.outputs.size());
   }
 
-  /// The random key, the variables, the dense gradients that are added to, and the gradients of the outputs.
+  /// The random key, the loss scale, the variables, the dense gradients that are added to, and the outputs' gradients.
   std::vector<Tensor> inputs;
   /// The graph's outputs, and the other gradients. Those for row-sparse ones are set only during a backward pass.
   std::vector<Tensor> outputs;
@@ -82,9 +84,11 @@ void output_by_rows(Value gradient) {
   program.output(by_rows ? sparse->indices : iota(program, DType::int64, gradient.shape()[0]));
 }
 
-Program build_program(const Symbol& symbol, const BoundTensors& bound, const Arguments& arguments, LoweringMode mode) {
+Program build_program(const Symbol& symbol, const BoundTensors& bound, const Arguments& arguments, LoweringMode mode,
+                      bool scales_loss) {
   Program program;
   const Value random_key = program.input(random_key_type);
+  const Value loss_scale = program.input(arguments.inputs[loss_scale_input].type());
   std::unordered_map<std::string_view, Value> variables;
   for (std::size_t index = 0; index < bound.values.size(); ++index)
     variables[bound.values[index].name] = add_input(program, arguments.value_types[index]);
@@ -106,7 +110,7 @@ Program build_program(const Symbol& symbol, const BoundTensors& bound, const Arg
   if (!mode.differentiated) return program;
 
   program.set_stage(backward_stage);
-  const Values gradients = differentiate(graph.outputs, output_gradients, sources);
+  const Values gradients = differentiate(graph.outputs, output_gradients, sources, scales_loss ? loss_scale : Value());
   for (std::size_t index = 0; index < gradients.size(); ++index) {
     if (accumulators[index]) {
       program.update(accumulators[index], accumulators[index] + gradients[index]);
@@ -126,12 +130,11 @@ using Plans = std::array<std::optional<Plan>, 4>;
 }  // namespace
 
 struct Executor::State {
-  State(Symbol graph, const RunSettings& settings)
+  State(Symbol graph, RunSettings given)
       : symbol(std::move(graph)),
+        settings(std::move(given)),
         device(&settings.find_device()),
-        threads(settings.thread_count()),
-        kernels(settings.kernels),
-        seed(settings.seed) {}
+        threads(settings.thread_count()) {}
 
   void adopt(BoundTensors tensors) {
     take_arguments(tensors);
@@ -140,7 +143,7 @@ struct Executor::State {
   }
 
   void take_arguments(const BoundTensors& tensors) {
-    Arguments next(tensors, key);
+    Arguments next(tensors, key, own_loss_scale);
     plans = &recent_plans.get(next.value_types, [] { return Plans(); });
     arguments = std::move(next);
   }
@@ -148,9 +151,11 @@ struct Executor::State {
   Plan& plan(LoweringMode mode) {
     std::optional<Plan>& slot = plans->at((mode.training ? 2U : 0U) + (mode.differentiated ? 1U : 0U));
     if (slot) return *slot;
-    Program program = build_program(symbol, bound, arguments, mode);
+    const DType precision = settings.precision_dtype();
+    Program program = build_program(symbol, bound, arguments, mode, precision == DType::float16);
     if (device->is_host() && !mode.differentiated) program = promote_to_float32(std::move(program));
-    return slot.emplace(program, *device, PlanSettings{.threads = threads, .kernels = kernels});
+    return slot.emplace(program, *device,
+                        PlanSettings{.threads = threads, .kernels = settings.kernels, .precision = precision});
   }
 
   void run(Plan& chosen, int stage, std::span<const Tensor> inputs,
@@ -183,12 +188,14 @@ struct Executor::State {
   }
 
   Symbol symbol;
+  RunSettings settings;
   Device* device;
   int threads;
-  KernelOptions kernels;
-  std::uint64_t seed;
   std::uint64_t random_counter = 0;
   Tensor key = Tensor::zeros(random_key_type, *device);
+  /// What plans read, which is a copy of `loss_scale` on this device.
+  Tensor own_loss_scale = Tensor::of(std::vector{1.F}, {}, DType::float32, *device);
+  Tensor loss_scale = own_loss_scale;
 
   BoundTensors bound;
   Arguments arguments;
@@ -213,6 +220,9 @@ Executor::~Executor() = default;
 
 const Symbol& Executor::symbol() const { return state_->symbol; }
 Device& Executor::device() const { return *state_->device; }
+const RunSettings& Executor::settings() const { return state_->settings; }
+const Tensor& Executor::loss_scale() const { return state_->loss_scale; }
+void Executor::set_loss_scale(Tensor scale) { state_->loss_scale = std::move(scale); }
 const NamedTensors& Executor::values() const { return state_->bound.values; }
 const NamedTensors& Executor::gradients() const { return state_->bound.gradients; }
 const NamedTensors& Executor::outputs() const { return state_->bound.outputs; }
@@ -233,7 +243,7 @@ void Executor::forward(bool training) {
   Plan& plan = state.plan({.training = training, .differentiated = training});
   const bool draws = plan.uses_input(0);
   if (draws) {
-    const std::uint64_t key = random_key(state.seed, Purpose::operators, state.random_counter);
+    const std::uint64_t key = random_key(state.settings.seed, Purpose::operators, state.random_counter);
     state.key.write(&key, DType::uint64, 1);
   }
   state.ready_for_backward = false;
@@ -271,6 +281,7 @@ void Executor::backward(std::span<const Tensor> output_gradients, const std::fun
   const std::vector<Tensor>& inputs = with_gradients.empty() ? state.arguments.inputs : with_gradients;
   // The forward stage changes no state and draws from the same key, so it can be run again.
   if (!std::exchange(state.ready_for_backward, false)) state.run(plan, forward_stage, inputs);
+  if (plan.uses_input(loss_scale_input)) state.own_loss_scale.copy_from(state.loss_scale);
   state.offer_parts(plan);
   state.run(plan, backward_stage, inputs, finished);
   state.collect_parts();

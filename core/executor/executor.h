@@ -25,6 +25,7 @@ class Executor {
 
   const Symbol& symbol() const;
   Device& device() const;
+  const RunSettings& settings() const;
   /// The tensor of each variable, in the order of Symbol::variables.
   const NamedTensors& values() const;
   /// The requested gradients, in the same order. Some may be row-sparse: see `row_sparse_gradients`.
@@ -48,6 +49,12 @@ class Executor {
   /// training or draws anything.
   std::uint64_t random_counter() const;
   void set_random_counter(std::uint64_t counter);
+
+  /// With the precision float16, a backward pass multiplies what it starts from by this float32 scalar, so that small
+  /// gradients do not vanish, and divides its results by it. It may be on any device, and is read afresh by each pass.
+  /// It is 1 at first.
+  const Tensor& loss_scale() const;
+  void set_loss_scale(Tensor scale);
 
   /// The steps of a forward pass, and for training those of the backward pass too.
   std::string listing(bool training);

@@ -23,6 +23,7 @@ struct Call {
   std::vector<StoredType> inputs;
   Options attributes;
   KernelOptions kernels;
+  DType precision;
 
   bool operator==(const Call&) const = default;
 };
@@ -75,7 +76,8 @@ Compiled compile(const Call& call) {
       if (part) program.output(part);
     }
   }
-  return {Plan(program, *call.device, {.threads = call.threads, .kernels = call.kernels}), std::move(forms), wanted};
+  const PlanSettings settings{.threads = call.threads, .kernels = call.kernels, .precision = call.precision};
+  return {Plan(program, *call.device, settings), std::move(forms), wanted};
 }
 
 std::vector<Tensor> assemble_outputs(const Compiled& compiled, const std::vector<Tensor>& pieces) {
@@ -102,7 +104,8 @@ std::vector<Tensor> invoke(std::string_view name, std::span<const Tensor> inputs
   return within([&] { return text("operator {}", name); },
                 [&] {
                   Device& device = inputs.empty() ? settings.find_device() : inputs.front().device();
-                  Call call{&definition, &device, settings.thread_count(), {}, attributes, settings.kernels};
+                  Call call{&definition, &device,          settings.thread_count(),   {},
+                            attributes,  settings.kernels, settings.precision_dtype()};
                   for (const Tensor& input : inputs) {
                     if (&input.device() != &device)
                       fail("its inputs are on {} and on {}, expected one device", device, input.device());

@@ -5,6 +5,7 @@ sources = files(
   'invoke.cpp',
   'lower.cpp',
   'memory_plan.cpp',
+  'mixed_precision.cpp',
   'plan.cpp',
   'promote.cpp',
   'settings.cpp',

@@ -9,6 +9,7 @@
 #include "core/base/threads.h"
 #include "core/executor/fold.h"
 #include "core/executor/memory_plan.h"
+#include "core/executor/mixed_precision.h"
 #include "core/executor/simplify.h"
 
 namespace mxcore {
@@ -18,8 +19,11 @@ Schedule compile(const Program& source, Device& device, const PlanSettings& sett
   const ForkDelay delay;  // The pool of constants and the back ends' libraries take locks.
   const int threads = settings.threads == 0 ? default_threads() : settings.threads;
   Program program = simplify(source);
+  // Factors go into the weights while those are still exact, and the rounded weights are then constants too.
+  if (settings.constants != nullptr) program = fold_scales(program);
+  if (settings.precision != DType::float32) program = mix_precision(program, settings.precision);
   if (settings.constants != nullptr) {
-    program = fold_constants(fold_scales(program), [&device, threads](const Program& part) {
+    program = fold_constants(std::move(program), [&device, threads](const Program& part) {
       Arena arena;
       return Plan(part, device, {.threads = threads}).run({}, arena).front();
     });

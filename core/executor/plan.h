@@ -33,6 +33,8 @@ struct PlanSettings {
   /// False gives each intermediate memory of its own, to tell a fault of the memory plan from any other.
   bool reuse_memory = true;
   KernelOptions kernels;
+  /// With one of 16 bits, the program goes through `mix_precision`.
+  DType precision = DType::float32;
 };
 
 /// One thread at a time may run a plan.

@@ -13,7 +13,13 @@ void RunSettings::declare(Fields& fields) {
       .at_most(max_threads);
   fields.optional("seed", seed, "What every random draw follows from.");
   kernels.declare(fields);
+  fields
+      .optional("precision", precision,
+                "In what a float32 graph's convolutions, products, RNNs and the activations between them are computed.")
+      .one_of({"float32", "bfloat16", "float16"});
 }
+
+DType RunSettings::precision_dtype() const { return dtype_from_name(precision).value_or(DType::float32); }
 
 Device& RunSettings::find_device() const { return mxcore::find_device(device); }
 

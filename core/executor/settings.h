@@ -16,11 +16,14 @@ struct RunSettings {
   Device& find_device() const;
   /// `threads`, or the default if that is 0.
   int thread_count() const;
+  /// `precision` as a dtype.
+  DType precision_dtype() const;
 
   std::string device = "cpu";
   std::int64_t threads = 0;
   std::uint64_t seed = 0;
   KernelOptions kernels;
+  std::string precision = "float32";
 };
 
 }  // namespace mxcore

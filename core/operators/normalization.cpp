@@ -89,7 +89,7 @@ class BatchNormOperator final : public Operator {
 
     Normalized result{{}, inputs[moving_mean], inputs[moving_variance]};
     if (from_batch) {
-      result = batch_norm_along(axis, data, scale, inputs[beta], epsilon_);
+      result = batch_norm_along(axis, inputs[0], scale, inputs[beta], epsilon_);
       update(lowering, moving_mean, result.mean);
       update(lowering, moving_variance, result.variance);
     } else {

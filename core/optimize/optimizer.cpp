@@ -200,7 +200,10 @@ void Optimizer::update(const NamedTensors& weights, const NamedTensors& gradient
   Device& device = pairs.front().weight->device();
   const OptimizerSettings& settings = rule_->settings;
 
-  PlanKey key{&device, settings.threads > 0 ? static_cast<int>(settings.threads) : context.threads, {}};
+  PlanKey key{&device,
+              settings.threads > 0 ? static_cast<int>(settings.threads) : context.threads,
+              static_cast<bool>(context.condition),
+              {}};
   std::vector<TensorState> states;
   std::vector<Tensor> operands;
   std::int64_t latest = updates();
@@ -209,7 +212,8 @@ void Optimizer::update(const NamedTensors& weights, const NamedTensors& gradient
     key.types.emplace_back(operands.emplace_back(padded_for_plans(pair.gradient->on(device))));
     latest = std::max(latest, states.emplace_back(next_state(pair)).updates);
   }
-  Plan& plan = plans_.get(key, [&] { return Plan(update_program(*rule_, key.types), device, {key.threads}); });
+  Plan& plan = plans_.get(
+      key, [&] { return Plan(update_program(*rule_, key.types, key.is_conditional), device, {key.threads}); });
 
   const double rate = context.rate ? *context.rate : rate_at(latest);
   std::vector<Tensor> inputs;
@@ -225,6 +229,7 @@ void Optimizer::update(const NamedTensors& weights, const NamedTensors& gradient
       scalars.add(number, dtype, inputs);
   }
   scalars.upload(device, inputs);
+  if (context.condition) inputs.push_back(context.condition);
   plan.run(inputs, {}, arena_);
   for (std::size_t index = 0; index < pairs.size(); ++index) {
     state_.by_name[*pairs[index].name] = std::move(states[index]);
@@ -247,7 +252,17 @@ void Optimizer::check_state(const OptimizerState& state, const NamedTensors& wei
 
 void Optimizer::restore(OptimizerState state) {
   check_state(state);
+  if (state_.loss_scale) {
+    if (state.loss_scale) state_.loss_scale.copy_from(state.loss_scale);
+    state.loss_scale = state_.loss_scale;
+  }
   state_ = std::move(state);
+}
+
+const Tensor& Optimizer::loss_scale(double first, Device& device) {
+  Tensor& scale = state_.loss_scale;
+  scale = scale ? scale.on(device) : Tensor::of(Reals{first, 0}, loss_scale_type.shape, loss_scale_type.dtype, device);
+  return scale;
 }
 
 }  // namespace mxcore

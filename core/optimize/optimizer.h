@@ -26,10 +26,15 @@ struct TensorState {
   NamedTensors tensors;
 };
 
+/// The factor, and how many steps in a row it has given finite gradients.
+inline const TensorType loss_scale_type{DType::float32, {2}};
+
 struct OptimizerState {
   /// The rule's registered name.
   std::string kind;
   std::map<std::string, TensorState, std::less<>> by_name;
+  /// Of `loss_scale_type`, once the optimizer has trained in float16; otherwise none.
+  Tensor loss_scale;
 };
 
 /// Factors of one tensor's rate and weight decay. None stands for the default.
@@ -46,6 +51,8 @@ struct UpdateContext {
   int threads = 0;
   /// Stands in for the optimizer's own rate or schedule.
   std::optional<double> rate;
+  /// None, or a float32 scalar on the weights' device. If it is 0, the update is counted but changes no tensor.
+  Tensor condition;
 };
 
 /// One thread at a time may use it. A call that is refused changes nothing.
@@ -79,6 +86,9 @@ class Optimizer {
   /// Sets a tensor's count alone, for when another optimizer makes its updates and has the rest of its state.
   void set_updates(const std::string& name, std::int64_t count) { state_.by_name[name].updates = count; }
 
+  /// The state's loss scale, moved to `device`, or if it has none a new one at `first`. `restore` writes into it.
+  const Tensor& loss_scale(double first, Device& device);
+
   const OptimizerState& state() const { return state_; }
   /// Fails unless this rule could have left `state` behind, on any of `weights` that it names.
   void check_state(const OptimizerState& state, const NamedTensors& weights = {}) const;
@@ -95,6 +105,7 @@ class Optimizer {
   struct PlanKey {
     Device* device;
     int threads;
+    bool is_conditional;
     /// Each weight's, and then its gradient's.
     std::vector<StoredType> types;
 

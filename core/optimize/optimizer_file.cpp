@@ -1,5 +1,6 @@
 #include "core/optimize/optimizer_file.h"
 
+#include <cmath>
 #include <utility>
 
 #include "core/base/error.h"
@@ -20,6 +21,7 @@ Section optimizer_section(const OptimizerState& state) {
       writer.tensor(each.tensor);
     }
   }
+  if (state.loss_scale) writer.tensor(state.loss_scale);
   return section;
 }
 
@@ -35,6 +37,11 @@ OptimizerState read_optimizer_section(SectionReader reader) {
     for (std::int64_t tensors = reader.count(); tensors > 0; --tensors) {
       kept.tensors.push_back({std::string(reader.string()), reader.tensor()});
     }
+  }
+  if (reader.is_at_end()) return state;
+  state.loss_scale = reader.tensor();
+  if (state.loss_scale.type() != loss_scale_type || !std::isnormal(state.loss_scale.to_vector<float>()[0])) {
+    reader.refuse("its loss scale is no usable number");
   }
   return state;
 }

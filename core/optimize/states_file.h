@@ -48,10 +48,11 @@ class SectionReader {
   std::string_view string() { return take(number()); }
   /// In host memory.
   Tensor tensor();
+  bool is_at_end() const { return bytes_.empty(); }
+  [[noreturn]] void refuse(std::string_view cause) const;
 
  private:
   std::string_view take(std::uint64_t size);
-  [[noreturn]] void refuse(std::string_view cause) const;
 
   std::string_view bytes_;
   std::string_view path_;

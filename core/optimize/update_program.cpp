@@ -73,18 +73,21 @@ Operands changing_rows(Operands operands) {
   return operands;
 }
 
-void add_update(Program& program, const UpdateRule& rule, const Operands& operands) {
+void add_update(Program& program, const UpdateRule& rule, const Operands& operands, Value condition) {
   if (operands.rows && operands.entries.shape().count() == 0) return;
   const Operands part = changing_rows(operands);
   UpdateStep step{working_weight(part), cast(part.gradient, part.rescale.dtype()) * part.rescale, part.state,
                   part.coefficients};
   const Value next = rule.apply(step);
-  const auto write = [&](Value whole, Value changed) {
+  const auto write = [&](Value whole, Value before, Value changed) {
+    if (condition) changed = select(condition, changed, before);
     program.update(whole, operands.rows ? scatter(Update::overwrite, whole, operands.rows, changed, 0) : changed);
   };
-  for (std::size_t index = 0; index < step.state.size(); ++index) write(operands.state[index], step.state[index]);
-  if (operands.master) write(operands.master, next);
-  write(operands.weight, cast(next, operands.weight.dtype()));
+  for (std::size_t index = 0; index < step.state.size(); ++index) {
+    write(operands.state[index], part.state[index], step.state[index]);
+  }
+  if (operands.master) write(operands.master, part.master, next);
+  write(operands.weight, part.weight, cast(next, operands.weight.dtype()));
 }
 
 }  // namespace
@@ -93,14 +96,15 @@ bool has_master_copy(const UpdateRule& rule, DType weight) {
   return rule.settings.multi_precision && working_dtype(weight) != weight;
 }
 
-Program update_program(const UpdateRule& rule, const std::vector<StoredType>& types) {
+Program update_program(const UpdateRule& rule, const std::vector<StoredType>& types, bool is_conditional) {
   Program program;
   std::vector<Operands> tensors;
   for (std::size_t index = 0; index < types.size(); index += 2) {
     tensors.push_back(add_inputs(program, rule, types[index].type, types[index + 1]));
   }
   if (rule.settings.clip_global_norm) clip_by_global_norm(tensors, *rule.settings.clip_global_norm);
-  for (const Operands& operands : tensors) add_update(program, rule, operands);
+  const Value condition = is_conditional ? program.input({DType::float32, {}}) : Value();
+  for (const Operands& operands : tensors) add_update(program, rule, operands, condition);
   return program;
 }
 

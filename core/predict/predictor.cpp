@@ -69,6 +69,7 @@ Predictor::Predictor(Model model, const RunSettings& settings)
       device_(&settings.find_device()),
       threads_(settings.thread_count()),
       kernels_(settings.kernels),
+      precision_(settings.precision_dtype()),
       seed_(settings.seed),
       input_names_(model_.input_names()),
       required_names_(required_names_of(model_)),
@@ -191,7 +192,8 @@ Plan Predictor::compile(const std::vector<Shape>& shapes) const {
   };
   for (const Value output : lower(model_.prediction_graph(), types, {}, key, variable).outputs) program.output(output);
   if (device_->is_host()) program = promote_to_float32(std::move(program));
-  return Plan(program, *device_, {.threads = threads_, .constants = &model_.constants(), .kernels = kernels_});
+  return Plan(program, *device_,
+              {.threads = threads_, .constants = &model_.constants(), .kernels = kernels_, .precision = precision_});
 }
 
 Tensor Predictor::staged(const Tensor& input, std::size_t index) const {

@@ -50,6 +50,7 @@ class Predictor {
   Device* device_;
   int threads_;
   KernelOptions kernels_;
+  DType precision_;
   std::uint64_t seed_;
   Strings input_names_;
   Strings required_names_;

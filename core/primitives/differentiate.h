@@ -8,8 +8,9 @@
 namespace mxcore {
 
 /// Adds the gradients of `sources` to their program, given the gradient of each of `heads` (none for zero).
-/// A source that no gradient reaches gets zeros.
-Values differentiate(const Values& heads, const Values& head_gradients, const Values& sources);
+/// A source that no gradient reaches gets zeros. If there is a scalar `scale`, the gradients on the way are that many
+/// times as large, and those of the sources as they would be without it.
+Values differentiate(const Values& heads, const Values& head_gradients, const Values& sources, Value scale = {});
 
 /// Builds the gradient of `source` from the incoming one. It is called within `differentiate`.
 using GradientRule = std::function<Value(Value incoming)>;

@@ -12,7 +12,8 @@ namespace {
 /// The type of a vector with an element for each channel, which all of `vectors` must have.
 TensorType channel_type(const TensorType& data, std::span<const TensorType> vectors) {
   if (data.shape.rank() < 2) fail("the data is {}, expected a batch axis and a channel axis", data);
-  const TensorType type{data.dtype, {data.shape[1]}};
+  const TensorType type{common_floating_dtype({vectors.begin(), vectors.end()}, 2, 3), {data.shape[1]}};
+  if (!is_floating(data.dtype) || type.dtype != working_dtype(data.dtype)) common_floating_dtype({data, type}, 2, 2);
   for (const TensorType& vector : vectors) expect_shape("a vector of channels", vector.shape, type.shape);
   return type;
 }
@@ -31,7 +32,7 @@ std::vector<std::vector<std::size_t>> channels_of(const Shape& data) {
 std::string BatchNorm::describe() const { return text("batch norm {}", epsilon); }
 
 TensorTypes BatchNorm::infer(const TensorTypes& inputs) const {
-  common_floating_dtype(inputs, 3, 3);
+  ensure(inputs.size() == 3, "BatchNorm gets three inputs");
   const TensorType vector = channel_type(inputs[0], std::span(inputs).subspan(1));
   return {inputs[0], vector, vector};
 }
@@ -65,7 +66,8 @@ void BatchNorm::reference(std::span<const Tensor> inputs, std::span<const Tensor
 std::string BatchNormGradient::describe() const { return text("batch norm gradient {}", epsilon); }
 
 TensorTypes BatchNormGradient::infer(const TensorTypes& inputs) const {
-  common_floating_dtype(inputs, 5, 5);
+  ensure(inputs.size() == 5, "BatchNorm's gradient gets five inputs");
+  common_floating_dtype({inputs[0], inputs[1]}, 2, 2);
   expect_shape("the output's gradient", inputs[0].shape, inputs[1].shape);
   const TensorType vector = channel_type(inputs[1], std::span(inputs).subspan(2));
   return {inputs[1], vector, vector};

@@ -6,6 +6,7 @@
 namespace mxcore {
 
 /// (data, scale, shift) -> (output, mean, biased variance). All but data and output are [channels].
+/// They have the data's dtype, or are all float32 beside data of 16 bits.
 /// No gradient flows back from the mean and the variance.
 struct BatchNorm final : Primitive {
   explicit BatchNorm(double added_to_variance) : epsilon(added_to_variance) {}

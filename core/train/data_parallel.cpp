@@ -58,6 +58,7 @@ void DataParallel::Settings::declare(Fields& fields) {
   fields.optional("threads", threads, "How many CPU threads the replicas use together; 0 for the default.")
       .at_least(0)
       .at_most(max_threads);
+  loss_scale.declare(fields);
 }
 
 DataParallel::DataParallel(Executors executors, const Strings& weights, std::shared_ptr<Optimizer> optimizer,
@@ -77,11 +78,21 @@ DataParallel::DataParallel(Executors executors, const Strings& weights, std::sha
   }
   if (Collective* const others = ranks_.collective()) {
     others->broadcast("the first weights", chosen(first.values(), weights_), 0);
-    ranks_.expect_same("the start of training",
-                       {{"the graph", "one with the fingerprint " + graph_fingerprint(first.symbol())},
-                        {"the optimizer", quote(optimizer_->state().kind)},
-                        {"the compression of gradients", describe(store_->compression())},
-                        {"the weights that are trained", text("{} of them", trained_.size())}});
+    ranks_.expect_same(
+        "the start of training",
+        {{"the graph", "one with the fingerprint " + graph_fingerprint(first.symbol())},
+         {"the precision", first.settings().precision},
+         {"the loss scale", text("{} with a period of {}", settings.loss_scale.first, settings.loss_scale.period)},
+         {"the optimizer", quote(optimizer_->state().kind)},
+         {"the compression of gradients", describe(store_->compression())},
+         {"the weights that are trained", text("{} of them", trained_.size())}});
+  }
+  if (first.settings().precision_dtype() == DType::float16) {
+    if (store_ && store_->size() > 1 && store_->compression().kind == Compression::Kind::two_bit) {
+      fail("two-bit compression would hide the overflows of float16; use the precision bfloat16, or no compression");
+    }
+    loss_scale_.emplace(optimizer_->loss_scale(settings.loss_scale.first, first.device()), settings.loss_scale.period);
+    share_loss_scale(executors);
   }
   if (is_asynchronous()) {
     store_->init(chosen(first.values(), trained_));
@@ -113,12 +124,19 @@ void DataParallel::update(Executors executors, double scale) {
   const Executor& first = *executors.front();
   const NamedTensors weights = chosen(first.values(), trained_);
   const NamedTensors gradients = chosen(first.gradients(), trained_);
-  if (is_asynchronous()) {
+  const Tensor are_finite = loss_scale_ ? loss_scale_->judge(gradients, threads_) : Tensor();
+  if (!is_asynchronous()) {
+    optimizer_->update(weights, gradients, {.scale = scale, .threads = threads_, .condition = are_finite});
+  } else if (!are_finite || are_finite.to_vector<float>()[0] != 0) {  // A push waits for the device in any case.
     store_->pushpull(gradients, weights, scale);
-  } else {
-    optimizer_->update(weights, gradients, {scale, threads_});
   }
   spread(executors, trained_);
+  share_loss_scale(executors);  // A module may have bound new ones.
+}
+
+void DataParallel::share_loss_scale(Executors executors) const {
+  if (!loss_scale_) return;
+  for (Executor* executor : executors) executor->set_loss_scale(loss_scale_->factor());
 }
 
 void DataParallel::spread(Executors executors, const Strings& names) {
@@ -143,6 +161,7 @@ OptimizerState DataParallel::optimizer_state() const {
   // The servers count the pushes of all ranks. With one rank's count, a schedule goes on under any store and size.
   OptimizerState state = store_->optimizer_state();
   for (auto& entry : state.by_name) entry.second.updates = optimizer_->updates();
+  state.loss_scale = optimizer_->state().loss_scale;
   return state;
 }
 
@@ -153,6 +172,7 @@ void DataParallel::restore_optimizer_state(OptimizerState state) {
       const std::int64_t first = std::min(optimizer_->settings().begin_num_update, updates);
       updates = first + ((updates - first) * ranks_.size());
     }
+    if (loss_scale_ && state.loss_scale) optimizer_->state().loss_scale.copy_from(state.loss_scale);
     store_->restore_optimizer_state(std::move(state));
   } else {
     optimizer_->restore(std::move(state));

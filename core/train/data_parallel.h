@@ -11,6 +11,7 @@
 #include "core/executor/executor.h"
 #include "core/kvstore/kvstore.h"
 #include "core/optimize/optimizer.h"
+#include "core/train/loss_scale.h"
 #include "core/train/reducer.h"
 
 namespace mxcore {
@@ -40,6 +41,7 @@ class DataParallel {
     std::int64_t bucket_bytes = default_bucket_bytes;
     /// For all the replicas together; 0 for the default.
     std::int64_t threads = 0;
+    LossScaleSettings loss_scale;
   };
 
   /// Gives every replica of every rank the values that rank 0's first has for `weights`. Those of them with a gradient
@@ -55,7 +57,8 @@ class DataParallel {
   void reduce(Executors executors);
   /// Runs the backward passes of graphs that end in losses, and meanwhile reduces.
   void backward_and_reduce(Executors executors);
-  /// Steps along the reduced gradients, multiplied by `scale`.
+  /// Steps along the reduced gradients, multiplied by `scale`. With the precision float16, it changes no weight unless
+  /// they are all finite, and adjusts the loss scale.
   void update(Executors executors, double scale);
 
   /// Takes up what other ranks have pushed to an asynchronous store since this one's last update.
@@ -70,6 +73,7 @@ class DataParallel {
 
  private:
   std::vector<NamedTensors> gradients_of(Executors executors) const;
+  void share_loss_scale(Executors executors) const;
   /// Copies the first executor's tensors of these names to the others.
   static void spread(Executors executors, const Strings& names);
 
@@ -82,6 +86,8 @@ class DataParallel {
   Reducer reducer_;
   /// Those of the trained weights whose gradients are dense.
   Strings dense_;
+  /// Only with the precision float16.
+  std::optional<LossScale> loss_scale_;
 };
 
 }  // namespace mxcore

@@ -5,6 +5,7 @@ sources = files(
   'class_labels.cpp',
   'data_parallel.cpp',
   'image_notes.cpp',
+  'loss_scale.cpp',
   'loss_shares.cpp',
   'measure.cpp',
   'metric.cpp',

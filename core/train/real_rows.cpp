@@ -50,8 +50,7 @@ Tensor row_mask(const TensorType& type, std::int64_t rows, std::int64_t real, do
 }
 
 /// An executor over the same values and gradients, in which only the first `real` of `rows` give a gradient.
-Executor with_masked_losses(const Executor& executor, std::int64_t rows, std::int64_t real,
-                            const RunSettings& settings) {
+Executor with_masked_losses(const Executor& executor, std::int64_t rows, std::int64_t real) {
   Bindings bindings = bindings_of(executor);
   const GraphTypes types = infer_types(executor.symbol(), types_of(executor.values()));
   const Symbol symbol = with_gradient_factors(executor.symbol(), [&](const Node& node) -> std::optional<std::string> {
@@ -63,7 +62,8 @@ Executor with_masked_losses(const Executor& executor, std::int64_t rows, std::in
     bindings.values.push_back({name, row_mask(type, rows, real, factor, executor.device())});
     return name;
   });
-  Executor masked(symbol, bindings, settings);
+  Executor masked(symbol, bindings, executor.settings());
+  masked.set_loss_scale(executor.loss_scale());
   masked.set_random_counter(executor.random_counter());
   return masked;
 }
@@ -90,13 +90,13 @@ Bindings bindings_of(const Executor& executor) {
 }
 
 NamedTensors train_on_real_rows(Executor& executor, const Strings& inputs, std::int64_t real,
-                                const RunSettings& settings, const Finished& finished) {
+                                const Finished& finished) {
   NamedTensors batch;
   for (const std::string& name : inputs) batch.push_back({name, *find_tensor(executor.values(), name)});
   if (shrink(executor, batch, real)) return run_passes(executor, real == 1, finished);
 
   for (const NamedTensor& input : batch) repeat_first_rows(input.tensor, real);
-  Executor masked = with_masked_losses(executor, batch.front().tensor.shape()[0], real, settings);
+  Executor masked = with_masked_losses(executor, batch.front().tensor.shape()[0], real);
   return run_passes(masked, real == 1, finished);
 }
 

@@ -17,8 +17,7 @@ Bindings bindings_of(const Executor& executor);
 /// The executor is reshaped to the real rows, and so are the outputs. If the graph allows only one batch size, the
 /// padded rows instead become copies of the real ones, whose share of each loss gets no gradient.
 /// One row has no variance, so it leaves the auxiliary states as they are.
-NamedTensors train_on_real_rows(Executor& executor, const Strings& inputs, std::int64_t real,
-                                const RunSettings& settings, const Finished& finished);
+NamedTensors train_on_real_rows(Executor& executor, const Strings& inputs, std::int64_t real, const Finished& finished);
 
 /// Copies each of `outputs` to the first rows of its tensor in `padded`, and zeroes the others. If any differs from
 /// that in more than its first extent, this does nothing and returns false.

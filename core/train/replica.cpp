@@ -23,12 +23,11 @@ void detach(NamedTensors& tensors) {
 
 }  // namespace
 
-Replica::Replica(const Symbol& symbol, const Bindings& bindings, RunSettings settings, std::vector<Variable> inputs,
-                 Strings shares)
-    : settings_(std::move(settings)),
-      inputs_(std::move(inputs)),
+Replica::Replica(const Symbol& symbol, const Bindings& bindings, const RunSettings& settings,
+                 std::vector<Variable> inputs, Strings shares)
+    : inputs_(std::move(inputs)),
       shares_(std::move(shares)),
-      executor_(symbol, bindings, settings_),
+      executor_(symbol, bindings, settings),
       class_inputs_(class_inputs(symbol, types_of(executor_.values()))) {
   for (const std::string& name : symbol.auxiliary_names()) {
     statistics_.push_back({name, *find_tensor(executor_.values(), name)});
@@ -36,14 +35,11 @@ Replica::Replica(const Symbol& symbol, const Bindings& bindings, RunSettings set
 }
 
 Executor Replica::reseeded(std::uint64_t seed) const {
-  RunSettings settings = settings_;
+  RunSettings settings = executor_.settings();
   settings.seed = seed;
-  return {executor_.symbol(), bindings_of(executor_), settings};
-}
-
-void Replica::adopt(Executor executor, std::uint64_t seed) {
-  executor_ = std::move(executor);
-  settings_.seed = seed;
+  Executor executor(executor_.symbol(), bindings_of(executor_), settings);
+  executor.set_loss_scale(executor_.loss_scale());
+  return executor;
 }
 
 NamedTensors Replica::graph_inputs(const Batch& batch, bool training) const {
@@ -103,7 +99,7 @@ Outcome Replica::train_on(const Piece& piece, const Finished& finished) {
   } else {
     Strings inputs;
     for (const Variable& input : inputs_) inputs.push_back(input.name);
-    NamedTensors outputs = train_on_real_rows(executor_, inputs, real, settings_, finished);
+    NamedTensors outputs = train_on_real_rows(executor_, inputs, real, finished);
     if (!pad_outputs(outputs, outcome.outputs)) {
       outcome.outputs = std::move(outputs);
       for (NamedTensor& label : outcome.labels) label.tensor = slice_rows(label.tensor, 0, real);
@@ -131,7 +127,7 @@ std::vector<Outcome> Replica::train(std::span<const Piece> pieces, const Finishe
     if (index == 0) {
       copy_all(accumulated(), executor_.gradients());
     } else {
-      adder_.add(accumulated(), {&executor_.gradients(), 1}, settings_.thread_count());
+      adder_.add(accumulated(), {&executor_.gradients(), 1}, executor_.settings().thread_count());
     }
   }
   return outcomes;

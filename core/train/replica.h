@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "core/data/batch.h"
@@ -38,7 +39,7 @@ struct Outcome {
 class Replica {
  public:
   /// `inputs` are the variables that a batch fills, and `shares` those that a piece's shares do.
-  Replica(const Symbol& symbol, const Bindings& bindings, RunSettings settings, std::vector<Variable> inputs,
+  Replica(const Symbol& symbol, const Bindings& bindings, const RunSettings& settings, std::vector<Variable> inputs,
           Strings shares);
 
   Executor& executor() { return executor_; }
@@ -47,7 +48,7 @@ class Replica {
   const NamedTensors& statistics() const { return statistics_; }
   /// An executor over the same tensors that draws from another seed, for `adopt`.
   Executor reseeded(std::uint64_t seed) const;
-  void adopt(Executor executor, std::uint64_t seed);
+  void adopt(Executor executor) { executor_ = std::move(executor); }
 
   /// Takes on the shapes of a piece, or fails if the graph cannot run it.
   void fit(const Batch& piece, bool training);
@@ -67,7 +68,6 @@ class Replica {
   void feed(const Piece& piece, bool training);
   Outcome train_on(const Piece& piece, const Finished& finished);
 
-  RunSettings settings_;
   std::vector<Variable> inputs_;
   Strings shares_;
   Executor executor_;

@@ -109,6 +109,7 @@ void TrainerSettings::declare(Fields& fields) {
   fields.optional("kvstore", kvstore, "The type of store; by default dist_sync under mpiexec, and otherwise local.");
   job.declare(fields);
   compression.declare(fields);
+  loss_scale.declare(fields);
   fields.optional("bucket_bytes", bucket_bytes, "How much of the gradients is reduced at a time.").at_least(1);
   fields.optional("meeting_period", meeting_period, "The steps after which asynchronous ranks wait for each other.")
       .at_least(1);
@@ -128,7 +129,7 @@ Trainer::Trainer(const Symbol& symbol, const BatchTypes& inputs, const NamedTens
     suggest_multipliers(symbol, *optimizer_);
   });
   parallel_.emplace(executors(), names_of(weights_), optimizer_,
-                    DataParallel::Settings{std::move(store), settings_.bucket_bytes, threads});
+                    DataParallel::Settings{std::move(store), settings_.bucket_bytes, threads, settings_.loss_scale});
 }
 
 void Trainer::make_replicas(const BatchTypes& inputs, const NamedTensors& weights, const Initializer* initializer,

@@ -39,6 +39,7 @@ struct TrainerSettings {
   CompressionSettings compression;
   std::int64_t bucket_bytes = default_bucket_bytes;
   std::int64_t meeting_period = 20;
+  LossScaleSettings loss_scale;
 };
 
 /// A batch is cut into consecutive pieces: by rank unless it is a shard already, then by device, and then into

@@ -179,7 +179,7 @@ void Trainer::restore(Checkpoint checkpoint, std::string_view own_state, Iterato
   parallel_->adopt_weights(executors());
   parallel_->restore_optimizer_state(std::move(checkpoint.optimizer));
   for (std::size_t index = 0; index < replicas_.size(); ++index) {
-    replicas_[index].adopt(std::move(reseeded[index]), checkpoint.seed);
+    replicas_[index].adopt(std::move(reseeded[index]));
     if (!own.statistics.empty()) copy_all(replicas_[index].statistics(), own.statistics[index]);
   }
   if (own.residuals.empty()) {
