@@ -16,6 +16,7 @@
 %handle(model, Model)
 %handle(optimizer, Optimizer)
 %handle(predictor, Predictor)
+%handle(profiler, Profiler)
 %handle(record_index, RecordIndex)
 %handle(record_reader, RecordReader)
 %handle(record_writer, RecordWriter)
@@ -46,3 +47,4 @@
 %include "mxcore/train.h"
 %include "mxcore/image.h"
 %include "mxcore/parallel.h"
+%include "mxcore/profiler.h"

@@ -9,6 +9,7 @@
 #include "core/data/images/preprocessing.h"
 #include "core/data/iterator.h"
 #include "core/formats/model_file.h"
+#include "core/formats/profile_report.h"
 #include "core/kvstore/compression.h"
 #include "core/kvstore/job.h"
 #include "core/operators/registry.h"
@@ -54,6 +55,7 @@ const Registry<AnySettings>& objects() {
     all.add<SettingsOf<ResizeOptions>>("image_resize", "Resizes an image.");
     all.add<SettingsOf<PadOptions>>("image_pad", "Gives an image a border.");
     all.add<SettingsOf<Preprocessing>>("preprocessing", "Makes a model's input from an encoded image.");
+    all.add<SettingsOf<ProfileTableOptions>>("profiler_table", "Sums what a profiler has recorded.");
     return all;
   }();
   return registry;

@@ -12,6 +12,7 @@ sources = files(
   'mxnet_predict.cpp',
   'optimize.cpp',
   'parallel.cpp',
+  'profiler.cpp',
   'records.cpp',
   'sparse.cpp',
   'symbol.cpp',

@@ -19,10 +19,14 @@ ConstantPool::Entry ConstantPool::plain(const Constant& constant, Device& device
 }
 
 ConstantPool::Entry ConstantPool::packed(const Constant& constant, Device& device, std::string_view format,
-                                         const std::function<Tensor(const Tensor&)>& pack) {
+                                         const Conversion& pack, const Conversion& unpack) {
   const std::scoped_lock lock(mutex_);
   Entry& entry = packed_[text("{} {} {}", device, constant.key, format)];
-  if (!entry) entry = std::make_shared<const Tensor>(pack(constant.evaluate().on(device)));
+  if (entry) return entry;
+  const Tensor contents = constant.evaluate().on(device);
+  entry = std::make_shared<const Tensor>(pack(contents));
+  if (unpack && constant.on_kept && device.is_host())
+    constant.on_kept(contents, [entry, unpack] { return unpack(*entry); });
   return entry;
 }
 

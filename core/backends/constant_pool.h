@@ -15,13 +15,15 @@ namespace mxcore {
 class ConstantPool {
  public:
   using Entry = std::shared_ptr<const Tensor>;
+  using Conversion = std::function<Tensor(const Tensor&)>;
 
   /// The constant as it is, on `device`. It may depend on the shapes of one plan, so it lasts only while held.
   Entry plain(const Constant& constant, Device& device);
   /// The constant in the layout that `format` names. `pack` makes it from the plain contents on `device`, once for
-  /// the life of the pool.
-  Entry packed(const Constant& constant, Device& device, std::string_view format,
-               const std::function<Tensor(const Tensor&)>& pack);
+  /// the life of the pool. `unpack`, if any, gives those contents back bit for bit, which lets a model drop its own
+  /// copy. It outlives the call and any thread may run it, so it must own what it captures.
+  Entry packed(const Constant& constant, Device& device, std::string_view format, const Conversion& pack,
+               const Conversion& unpack = {});
 
  private:
   std::mutex mutex_;

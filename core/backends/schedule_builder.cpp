@@ -62,8 +62,8 @@ void ScheduleBuilder::alias(ValueId value, BufferId buffer, Layout layout) {
 }
 
 BufferId ScheduleBuilder::packed(const Constant& constant, std::string_view format,
-                                 const std::function<Tensor(const Tensor&)>& pack) {
-  return schedule_.add_constant(settings_.constants->packed(constant, device_, format, pack));
+                                 const ConstantPool::Conversion& pack, const ConstantPool::Conversion& unpack) {
+  return schedule_.add_constant(settings_.constants->packed(constant, device_, format, pack, unpack));
 }
 
 void ScheduleBuilder::add_step(Step step) {

@@ -47,8 +47,9 @@ class ScheduleBuilder {
   void alias(ValueId value, BufferId buffer, Layout layout);
   /// A buffer that no value names.
   BufferId scratch(std::size_t bytes) { return schedule_.add_buffer(bytes); }
-  /// A Constant in a kernel's own format, from the pool.
-  BufferId packed(const Constant& constant, std::string_view format, const std::function<Tensor(const Tensor&)>& pack);
+  /// A Constant in a kernel's own format, from the pool: see ConstantPool::packed.
+  BufferId packed(const Constant& constant, std::string_view format, const ConstantPool::Conversion& pack,
+                  const ConstantPool::Conversion& unpack = {});
 
   /// What a forward kernel keeps for its gradient, by the value that it computed.
   std::unordered_map<ValueId, BufferId>& workspaces() { return workspaces_; }
@@ -57,6 +58,7 @@ class ScheduleBuilder {
   void set_stage(int stage) { stage_ = stage; }
   void set_label(std::string label) { label_ = std::move(label); }
   void add_step(Step step);
+  std::span<const Step> steps() const { return schedule_.steps; }
   Step& last_step() { return schedule_.steps.back(); }
   /// A step that reads an instruction's inputs and defines its outputs, all row-major. It lacks only its kernel.
   Step row_major_step(const Instruction& instruction);

@@ -76,7 +76,8 @@ Compiled compile(const Call& call) {
       if (part) program.output(part);
     }
   }
-  const PlanSettings settings{.threads = call.threads, .kernels = call.kernels, .precision = call.precision};
+  const PlanSettings settings{
+      .threads = call.threads, .kernels = call.kernels, .precision = call.precision, .phase = "eager"};
   return {Plan(program, *call.device, settings), std::move(forms), wanted};
 }
 

@@ -7,6 +7,7 @@ sources = files(
   'memory_plan.cpp',
   'mixed_precision.cpp',
   'plan.cpp',
+  'profiler.cpp',
   'promote.cpp',
   'settings.cpp',
   'simplify.cpp',

@@ -10,6 +10,7 @@
 #include "core/executor/fold.h"
 #include "core/executor/memory_plan.h"
 #include "core/executor/mixed_precision.h"
+#include "core/executor/profiler.h"
 #include "core/executor/simplify.h"
 
 namespace mxcore {
@@ -25,7 +26,7 @@ Schedule compile(const Program& source, Device& device, const PlanSettings& sett
   if (settings.constants != nullptr) {
     program = fold_constants(std::move(program), [&device, threads](const Program& part) {
       Arena arena;
-      return Plan(part, device, {.threads = threads}).run({}, arena).front();
+      return Plan(part, device, {.threads = threads, .phase = "prepare"}).run({}, arena).front();
     });
   }
   const Backend& backend = backend_of(device);
@@ -94,18 +95,25 @@ struct Plan::Compiled {
       const auto [whole, offset] = schedule.locate(buffer);
       return static_cast<std::byte*>(address_of_whole(whole)) + offset;
     };
+    std::optional<StepTimer> timer;
+    if (is_profiling()) timer.emplace(number, phase, schedule, *device);
     for (const Step& step : schedule.steps) {
       if (stage && step.stage != *stage) continue;
       const auto reads_end = std::ranges::transform(step.reads, addresses.begin(), address_of).out;
       const auto writes_end = std::ranges::transform(step.writes, reads_end, address_of).out;
-      step.kernel({addresses.begin(), reads_end}, {reads_end, writes_end});
+      const Addresses reads(addresses.begin(), reads_end);
+      const Addresses writes(reads_end, writes_end);
+      timer ? timer->run(step, reads, writes) : step.kernel(reads, writes);
       if (!finished) continue;
       for (const auto [kind, index] : finished_by[static_cast<std::size_t>(&step - schedule.steps.data())]) {
         finished(kind == Place::Kind::input ? inputs[index] : outputs[index]);
       }
     }
+    if (timer) timer->finish();
   }
 
+  const std::uint64_t number = new_plan_number();
+  std::string_view phase;
   Device* device = nullptr;
   Schedule schedule;
   MemoryPlan memory;
@@ -121,6 +129,7 @@ struct Plan::Compiled {
 Plan::Plan(const Program& program, Device& device, const PlanSettings& settings)
     : compiled_(std::make_unique<Compiled>()) {
   Compiled& plan = *compiled_;
+  plan.phase = settings.phase;
   plan.device = &device;
   plan.schedule = compile(program, device, settings);
   plan.memory = plan_memory(plan.schedule, program.results(), device, settings.reuse_memory);

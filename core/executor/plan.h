@@ -35,6 +35,8 @@ struct PlanSettings {
   KernelOptions kernels;
   /// With one of 16 bits, the program goes through `mix_precision`.
   DType precision = DType::float32;
+  /// What profiles call the first stage; a later one is "backward". It must be a literal.
+  const char* phase = "forward";
 };
 
 /// One thread at a time may run a plan.

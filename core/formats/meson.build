@@ -36,6 +36,7 @@ sources = files(
   'onnx/tensor_reader.cpp',
   'onnx/wire.cpp',
   'onnx/writer.cpp',
+  'profile_report.cpp',
   'record_file.cpp',
   'record_index.cpp',
   'safetensors.cpp',

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "core/base/error.h"
+#include "core/base/thread_pool.h"
 #include "core/graph/annotations.h"
 #include "core/tensor/sparse.h"
 
@@ -79,15 +80,50 @@ NamedTypes types_of_weights(const NamedTensors& weights, const Strings& names) {
   return types;
 }
 
+/// A weight, or once a packed form holds all its bits, only the way to get it back. Any thread may call it.
+class StoredWeight {
+ public:
+  explicit StoredWeight(Tensor contents) : fetch_([held = std::move(contents)] { return held; }) {}
+
+  Tensor fetch() const {
+    auto lock = lock_shared_state();
+    const std::function<Tensor()> current = fetch_;
+    lock.unlock();
+    return current();
+  }
+
+  void drop(std::function<Tensor()> recover) {
+    const auto lock = lock_shared_state();
+    // Swapped, so that the memory is freed after the lock.
+    if (!std::exchange(is_dropped_, true)) fetch_.swap(recover);
+  }
+
+ private:
+  std::function<Tensor()> fetch_;
+  bool is_dropped_ = false;
+};
+
 }  // namespace
+
+struct Model::Shared {
+  Symbol symbol;
+  NamedTypes weight_types;
+  /// In the same order.
+  std::vector<std::shared_ptr<StoredWeight>> weights;
+  std::unordered_map<std::string_view, std::size_t> weight_indices;
+  Symbol prediction_graph;
+  NamedTypes read_types;  ///< Of the weights in `prediction_graph`.
+  NamedTypes input_types;
+  ConstantPool constants;
+};
 
 Model::Model(Symbol symbol, NamedTensors weights) : shared_(std::make_shared<Shared>()) {
   if (symbol.outputs().empty()) fail("the graph has no outputs");
   shared_->symbol = std::move(symbol);
   const NamedTensors offered = std::move(weights);
-  shared_->weights = select_weights(shared_->symbol, offered);
+  weights = select_weights(shared_->symbol, offered);
 
-  const TensorsByName stored = index_by_name(shared_->weights);
+  const TensorsByName stored = index_by_name(weights);
   const Symbol unlabelled = shared_->symbol.without_labels();
   std::map<std::string, Entry, std::less<>> inputs;
   Strings read;
@@ -102,7 +138,7 @@ Model::Model(Symbol symbol, NamedTensors weights) : shared_(std::make_shared<Sha
   shared_->prediction_graph = unlabelled.substitute(inputs);
 
   const auto fit = [&] {
-    shared_->weight_types = types_of_weights(shared_->weights, read);
+    shared_->read_types = types_of_weights(weights, read);
     return within([] { return "the weights do not fit the graph"; }, [&] { return infer({}); });
   };
   GraphTypes types;
@@ -110,14 +146,44 @@ Model::Model(Symbol symbol, NamedTensors weights) : shared_(std::make_shared<Sha
     types = fit();
   } catch (const Error&) {
     // People halve a file by storing the weights of a float32 graph as float16, which MXNet's Module converts back.
-    if (!widen(shared_->weights)) throw;
+    if (!widen(weights)) throw;
     types = fit();
   }
   for (NamedType& variable : types.variables) {
     if (inputs.contains(variable.name)) shared_->input_types.push_back(std::move(variable));
   }
   // Last, since a sparse weight can claim any shape.
-  for (NamedTensor& weight : shared_->weights) weight.tensor = to_dense(weight.tensor);
+  for (const auto& [name, tensor] : weights) {
+    shared_->weight_types.push_back({name, tensor.type()});
+    shared_->weights.push_back(std::make_shared<StoredWeight>(to_dense(tensor)));
+  }
+  for (const NamedType& each : shared_->weight_types)
+    shared_->weight_indices.emplace(each.name, shared_->weight_indices.size());
+}
+
+const Symbol& Model::symbol() const { return shared_->symbol; }
+const NamedTypes& Model::weight_types() const { return shared_->weight_types; }
+bool Model::has_weight(std::string_view name) const { return shared_->weight_indices.contains(name); }
+const NamedTypes& Model::input_types() const { return shared_->input_types; }
+const Symbol& Model::prediction_graph() const { return shared_->prediction_graph; }
+ConstantPool& Model::constants() const { return shared_->constants; }
+
+NamedTensors Model::weights() const {
+  NamedTensors all;
+  all.reserve(shared_->weights.size());
+  for (const auto& stored : shared_->weights) all.push_back({shared_->weight_types[all.size()].name, stored->fetch()});
+  return all;
+}
+
+Value Model::weight(Program& program, std::string_view name) const {
+  const std::size_t index = shared_->weight_indices.at(name);
+  const std::shared_ptr<StoredWeight> stored = shared_->weights[index];
+  const auto primitive = std::make_shared<Constant>(std::string(name), *shared_->weight_types[index].type.whole(),
+                                                    [stored] { return stored->fetch(); });
+  primitive->on_kept = [stored](const Tensor& /*contents*/, std::function<Tensor()> recover) {
+    stored->drop(std::move(recover));
+  };
+  return program.apply(primitive, {}).front();
 }
 
 Strings Model::input_names() const {
@@ -127,7 +193,7 @@ Strings Model::input_names() const {
 }
 
 GraphTypes Model::infer(NamedTypes inputs) const {
-  inputs.insert(inputs.end(), shared_->weight_types.begin(), shared_->weight_types.end());
+  inputs.insert(inputs.end(), shared_->read_types.begin(), shared_->read_types.end());
   return infer_types(shared_->prediction_graph, inputs);
 }
 

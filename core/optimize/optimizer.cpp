@@ -212,8 +212,10 @@ void Optimizer::update(const NamedTensors& weights, const NamedTensors& gradient
     key.types.emplace_back(operands.emplace_back(padded_for_plans(pair.gradient->on(device))));
     latest = std::max(latest, states.emplace_back(next_state(pair)).updates);
   }
-  Plan& plan = plans_.get(
-      key, [&] { return Plan(update_program(*rule_, key.types, key.is_conditional), device, {key.threads}); });
+  Plan& plan = plans_.get(key, [&] {
+    return Plan(update_program(*rule_, key.types, key.is_conditional), device,
+                {.threads = key.threads, .phase = "update"});
+  });
 
   const double rate = context.rate ? *context.rate : rate_at(latest);
   std::vector<Tensor> inputs;

@@ -78,10 +78,10 @@ class BoundPredictor::Engine {
   /// False if there is no such parameter.
   bool set_parameter(std::string_view name, const void* elements, std::int64_t count) {
     const std::scoped_lock lock(mutex_);
-    const Tensor* const old = find_tensor(model_.weights(), name);
-    if (old == nullptr) return false;
-    expect_count(quote(name), old->type(), count);
-    Tensor tensor = Tensor::empty(old->type());
+    if (!model_.has_weight(name)) return false;
+    const TensorType type = *given_for(model_.weight_types(), name).whole();
+    expect_count(quote(name), type, count);
+    Tensor tensor = Tensor::empty(type);
     tensor.write(elements, tensor.dtype(), count);
     changes_[std::string(name)] = std::move(tensor);
     return true;
@@ -122,10 +122,9 @@ BoundPredictor::BoundPredictor(const Symbol& symbol, NamedTensors weights, const
 BoundPredictor::BoundPredictor(std::shared_ptr<Engine> engine, const NamedTypes& shapes)
     : engine_(std::move(engine)), shapes_(shapes) {
   const Model model = engine_->model();
-  for (const auto& [name, weight] : model.weights()) {
+  for (const auto& [name, weight] : model.weight_types()) {
     const PartialType wanted(std::nullopt, given_for(shapes, name).shape);
-    if (!merge(wanted, weight.type()))
-      fail("{} is given as {}, but its weight is {}", quote(name), wanted, weight.type());
+    if (!merge(wanted, weight)) fail("{} is given as {}, but its weight is {}", quote(name), wanted, weight);
   }
   NamedTypes known = model.input_types();
   for (auto& [name, type] : known) type.shape = given_for(shapes, name).shape;

@@ -14,7 +14,8 @@ NamedTensors observed_run(const Model& model, const RunSettings& settings, const
   std::erase_if(computed, [](const Entry& entry) { return entry.node->is_variable(); });
   std::vector<Entry> wanted = graph.outputs();
   wanted.insert(wanted.end(), computed.begin(), computed.end());
-  NamedTensors results = Predictor(Model(Symbol(wanted), model.weights()), settings).run(inputs);
+  const NamedTensors weights = model.weights();
+  NamedTensors results = Predictor(Model(Symbol(wanted), weights), settings).run(inputs);
 
   std::map<std::pair<const Node*, std::size_t>, Tensor> values;
   for (std::size_t index = 0; index < wanted.size(); ++index) {
@@ -30,7 +31,7 @@ NamedTensors observed_run(const Model& model, const RunSettings& settings, const
         continue;
       }
       const Tensor* stored = find_tensor(inputs, source->name);
-      if (stored == nullptr) stored = find_tensor(model.weights(), source->name);
+      if (stored == nullptr) stored = find_tensor(weights, source->name);
       if (stored == nullptr) continue;
       const Tensor copy = stored->clone();  // An input is overwritten later.
       observer(source->name, copy);

@@ -25,7 +25,7 @@ std::vector<std::string_view> names_in(const std::vector<Named>& list) {
 
 Strings label_names_of(const Model& model) {
   std::unordered_set<std::string_view> others;
-  for (const NamedTensor& weight : model.weights()) others.insert(weight.name);
+  for (const NamedType& weight : model.weight_types()) others.insert(weight.name);
   for (const NamedType& input : model.input_types()) others.insert(input.name);
   Strings labels = model.symbol().argument_names();
   std::erase_if(labels, [&](const std::string& name) { return others.contains(name); });
@@ -159,7 +159,7 @@ void Predictor::fail_unknown(std::string_view name) const {
   const std::string all =
       input_names_.empty() ? "; the model takes none" : "; the model takes " + quote_all(input_names_);
   if (name.empty()) fail("an input has no name{}", all);
-  if (find_tensor(model_.weights(), name) != nullptr) fail("{} is a weight, not an input{}", quote(name), all);
+  if (model_.has_weight(name)) fail("{} is a weight, not an input{}", quote(name), all);
   const std::string nearest = suggestion(name, input_names_);
   fail("unknown input {}{}", quote(name), nearest.empty() ? all : nearest);
 }
@@ -184,11 +184,9 @@ Plan Predictor::compile(const std::vector<Shape>& shapes) const {
     if (!type) fail("input {} is missing, and its shape does not follow from the others", quote(name));
     fed.emplace(name, shapes[index] == omitted() ? full(program, *type, 0) : program.input(*type));
   }
-  std::unordered_map<std::string_view, const Tensor*> weights;
-  for (const auto& [name, tensor] : model_.weights()) weights.emplace(name, &tensor);
   const auto variable = [&](const std::string& name) {
     const auto input = fed.find(name);
-    return input != fed.end() ? input->second : constant(program, name, *weights.at(name));
+    return input != fed.end() ? input->second : model_.weight(program, name);
   };
   for (const Value output : lower(model_.prediction_graph(), types, {}, key, variable).outputs) program.output(output);
   if (device_->is_host()) program = promote_to_float32(std::move(program));

@@ -4,6 +4,7 @@ sources = files(
   'ctc.cpp',
   'differentiate.cpp',
   'elementwise.cpp',
+  'flops.cpp',
   'indexing.cpp',
   'known.cpp',
   'matmul.cpp',

@@ -22,6 +22,9 @@ struct Constant final : Primitive {
   TensorType type;
   /// Gives the contents, on any device.
   std::function<Tensor()> evaluate;
+  /// If set, it is told when a pool keeps the contents in a form from which `recover` gives them back bit for bit, in
+  /// host memory and for as long as it lives. What they were made from can then be dropped.
+  std::function<void(const Tensor& contents, std::function<Tensor()> recover)> on_kept;
 };
 
 /// One number of rank 0.

@@ -117,7 +117,7 @@ Metric::Prepared Metric::prepare(const NamedTensors& labels, const NamedTensors&
     // The work is small, and on one thread its sums do not depend on a thread count.
     prepared.plan = &plans_.get(key, [&] {
       return Plan(metric_program(*measure_, prepared.labels, prepared.outputs, padding, weight), device,
-                  {.threads = 1});
+                  {.threads = 1, .phase = "metric"});
     });
     for (std::size_t index = 0; index < prepared.labels.size(); ++index) {
       const auto& [name, label] = prepared.labels[index];

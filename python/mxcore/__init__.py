@@ -32,6 +32,7 @@ from mxcore import kvstore as kv
 from mxcore import module as mod
 from mxcore import ndarray as nd
 from mxcore import symbol as sym
+from mxcore._profiling import ProfiledStep, Profiler
 from mxcore._serving import Model, Prediction, Predictor
 from mxcore._trainer import Trainer
 from mxcore.attribute import AttrScope
@@ -45,6 +46,8 @@ __all__ = [
     "Model",
     "Prediction",
     "Predictor",
+    "ProfiledStep",
+    "Profiler",
     "Trainer",
     "attribute",
     "base",

@@ -1,5 +1,5 @@
-"""MXNet's profiler, which the library does not have."""
+"""MXNet's profiler, whose place `mx.Profiler` takes."""
 
 from mxcore._refusal import refusing_module
 
-__getattr__ = refusing_module("profiler", "Predictor.explain and Executor.debug_str list the steps that run")
+__getattr__ = refusing_module("profiler", "use mx.Profiler")

@@ -27,6 +27,7 @@
 #include "mxcore/model.h"
 #include "mxcore/optimize.h"
 #include "mxcore/parallel.h"
+#include "mxcore/profiler.h"
 #include "mxcore/records.h"
 #include "mxcore/sparse.h"
 #include "mxcore/symbol.h"

@@ -12,6 +12,7 @@
 #include "core/base/error.h"
 #include "core/primitives/convolution.h"
 #include "core/primitives/elementwise.h"
+#include "core/primitives/flops.h"
 #include "core/primitives/indexing.h"
 #include "core/primitives/matmul.h"
 #include "core/primitives/normalization.h"
@@ -118,7 +119,7 @@ class Compiler {
     const auto& [group, add, principal] = found->second;
     if (&instruction != (add == add_batch_norm ? group.front() : group.back())) return;
     close_inputs(group, *principal);
-    if (add(scheduler_, group)) return;
+    if (add_counted(add, group)) return;
     for (const Instruction* const member : group) add_alone(*member);
   }
 
@@ -130,11 +131,22 @@ class Compiler {
       return;
     }
     close_inputs({&instruction}, instruction);
-    if (add != nullptr && add(scheduler_, {&instruction})) return;
+    if (add != nullptr && add_counted(add, {&instruction})) return;
     Step step = scheduler_.row_major_step(instruction);
     step.name.insert(0, "reference ");
     step.kernel = reference_kernel(scheduler_.program(), instruction);
+    step.flops = flops_of(scheduler_.program(), Group{&instruction});
     scheduler_.add_step(std::move(step));
+  }
+
+  /// Unless the kernel says which of its steps do the arithmetic, the last is taken to.
+  bool add_counted(AddKernel add, const Group& group) {
+    const std::size_t before = scheduler_.steps().size();
+    if (!add(scheduler_, group)) return false;
+    const std::span<const Step> added = scheduler_.steps().subspan(before);
+    if (!added.empty() && std::ranges::none_of(added, [](const Step& step) { return step.flops > 0; }))
+      scheduler_.last_step().flops = flops_of(scheduler_.program(), group);
+    return true;
   }
 
   void close_inputs(const Group& group, const Instruction& principal) {

@@ -6,6 +6,7 @@
 #include "core/backends/cpu/strided_copy.h"
 #include "core/base/error.h"
 #include "core/base/thread_pool.h"
+#include "core/primitives/flops.h"
 #include "core/primitives/rewrite.h"
 
 namespace mxcore::cpu_kernels {
@@ -185,6 +186,7 @@ void OneDnnStep::finish(const Group& group) {
     names.push_back(description.substr(0, description.find(',')));
   }
   finish(join(names, " + "));
+  scheduler_.last_step().flops = flops_of(scheduler_.program(), group);
 }
 
 void OneDnnStep::finish(const std::string& name) { scheduler_.add_step(build(name)); }

@@ -20,8 +20,8 @@ _LIMITED = {
     "monitor": (("0",), "there is no monitor of a network's arrays"),
     "warmup-strategy": (("linear",), "the warm-up is linear"),
     "loss": (("", "ce", "nll", "ce,nll", "nll,ce"), "the loss that is reported is the cross-entropy"),
-    "profile-worker-suffix": (("",), "there is no profiler"),
-    "profile-server-suffix": (("",), "there is no profiler"),
+    "profile-worker-suffix": (("",), "use mxcore bench --train"),
+    "profile-server-suffix": (("",), "use mxcore bench --train"),
 }
 
 

@@ -71,6 +71,9 @@ package object scala {
     def unpack(record: Array[Byte]): ImageRecord = jvm.ImageRecord.unpack(record)
   }
 
+  /** One step of one plan, over all the calls that a [[Profiler]] recorded. */
+  type ProfiledStep = jvm.ProfiledStep
+
   /** Runs `body`, and closes every resource that it made on this thread except those in its result.
     *
     * {{{
