@@ -7,6 +7,7 @@
 #include <limits>
 #include <type_traits>
 
+#include "core/base/dtype.h"
 #include "core/base/host_device.h"
 
 namespace mxcore::conversion {
@@ -94,6 +95,40 @@ MXCORE_HOST_DEVICE To narrow(From value) {
   } else {
     return static_cast<To>(value);
   }
+}
+
+/// Calls `visitor` with an element of the dtype.
+template <class Visitor>
+MXCORE_HOST_DEVICE auto with_type(DType dtype, const Visitor& visitor) {
+  switch (dtype) {
+    case DType::float32:
+      break;
+    case DType::float64:
+      return visitor(double{});
+    case DType::float16:
+      return visitor(Float16{});
+    case DType::uint8:
+      return visitor(std::uint8_t{});
+    case DType::int32:
+      return visitor(std::int32_t{});
+    case DType::int8:
+      return visitor(std::int8_t{});
+    case DType::int64:
+      return visitor(std::int64_t{});
+    case DType::boolean:
+      return visitor(Boolean{});
+    case DType::int16:
+      return visitor(std::int16_t{});
+    case DType::uint16:
+      return visitor(std::uint16_t{});
+    case DType::uint32:
+      return visitor(std::uint32_t{});
+    case DType::uint64:
+      return visitor(std::uint64_t{});
+    case DType::bfloat16:
+      return visitor(BFloat16{});
+  }
+  return visitor(float{});
 }
 
 }  // namespace mxcore::conversion

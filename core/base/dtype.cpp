@@ -15,39 +15,6 @@ constexpr std::array<std::string_view, 13> names = {"float32", "float64", "float
                                                     "int8",    "int64",   "bool",    "int16", "uint16",
                                                     "uint32",  "uint64",  "bfloat16"};
 
-template <class Visitor>
-auto with_type(DType dtype, const Visitor& visitor) {
-  switch (dtype) {
-    case DType::float32:
-      break;
-    case DType::float64:
-      return visitor(double{});
-    case DType::float16:
-      return visitor(Float16{});
-    case DType::uint8:
-      return visitor(std::uint8_t{});
-    case DType::int32:
-      return visitor(std::int32_t{});
-    case DType::int8:
-      return visitor(std::int8_t{});
-    case DType::int64:
-      return visitor(std::int64_t{});
-    case DType::boolean:
-      return visitor(Boolean{});
-    case DType::int16:
-      return visitor(std::int16_t{});
-    case DType::uint16:
-      return visitor(std::uint16_t{});
-    case DType::uint32:
-      return visitor(std::uint32_t{});
-    case DType::uint64:
-      return visitor(std::uint64_t{});
-    case DType::bfloat16:
-      return visitor(BFloat16{});
-  }
-  return visitor(float{});
-}
-
 }  // namespace
 
 std::size_t size_of(DType dtype) {
