@@ -46,6 +46,7 @@ class Build:
             "PATH": os.pathsep.join([str(CHECKOUT / "tools" / "bin"), variables["PATH"]]),
             "MXCORE_BUILD": str(self.folder),
             "PYTHONPATH": str(self.folder / "python"),
+            "ORT_DISABLE_TELEMETRY": "1",  # or ONNX Runtime, in tests and benchmarks, would report to its makers
         }
 
     def targets(self) -> dict[str, Target]:

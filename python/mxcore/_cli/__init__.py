@@ -25,6 +25,7 @@ _SUMMARIES = {
     "train": "train a classifier on record files",
     "predict": "name the most likely classes of pictures",
     "inspect": "describe a model or a record file",
+    "bench": "time a model, step by step",
     "convert": "turn a checkpoint into ONNX, or ONNX into a checkpoint",
 }
 _USAGE_STATUS = 2

@@ -2,12 +2,10 @@
 record file."""
 
 import argparse
-import contextlib
 import dataclasses
 import glob
 import json
 import os
-from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -17,14 +15,13 @@ from mxcore import symbol as sym
 from mxcore._cli import inspect_records
 from mxcore._cli.arguments import integer, listed, named_shape
 from mxcore._cli.console import CommandError, counted, say, show, show_table
-from mxcore._cli.layers import Graph, Shape, size_of, total
+from mxcore._cli.layers import Graph, Shape, input_shapes, size_of, total
 from mxcore._serving import Model
 from mxcore.base import MXNetError
 from mxcore.ndarray import NDArray
 from mxcore.symbol import Symbol
 
 _RECORD_MAGIC = (0xCED7230A).to_bytes(4, "little")
-_USUAL_SIDES = (224, 299, 227, 256, 128, 112, 100, 96, 64, 48, 32, 28, 24)
 _NAMES_SHOWN = 10
 
 Report = dict[str, Any]
@@ -95,14 +92,7 @@ def _graph_report(symbol: Symbol, model: Model | None, flags: argparse.Namespace
     weights = None if model is None else {name: each.shape for name, each in model.weights().items()}
     graph = Graph(symbol, weights)
     preprocessing = {} if model is None else model.preprocessing
-    inputs: dict[str, Shape] = dict(flags.shape)
-    picture = flags.image_shape
-    if not picture and not inputs and "data_shape" in preprocessing:
-        picture = listed(int)(preprocessing["data_shape"])
-    if picture and graph.inputs:
-        inputs.setdefault(graph.inputs[0], (1, *picture))
-    assumed = {} if inputs else _assumed_input(graph, weights or {})
-    inputs |= assumed
+    inputs, assumed = input_shapes(graph, dict(flags.shape), flags.image_shape, preprocessing)
 
     layers, variables = graph.layers(inputs), graph.variable_shapes(inputs)
     work = total([layer.multiply_adds for layer in layers])
@@ -117,26 +107,6 @@ def _graph_report(symbol: Symbol, model: Model | None, flags: argparse.Namespace
         "preprocessing": preprocessing,
         "class_names": [] if model is None else model.class_names,
     }
-
-
-def _assumed_input(graph: Graph, weights: Mapping[str, Shape]) -> dict[str, Shape]:
-    """The first of the usual shapes that fits, where the graph has one input and does not say."""
-    if len(graph.inputs) != 1 or graph.variable_shapes({})[graph.inputs[0]] is not None:
-        return {}
-    if not weights and all(layer.operator != "Convolution" for layer in graph.layers({})):
-        return {}  # Any shape would fit, and would decide the number of parameters.
-    for shape in _usual_shapes(weights):
-        with contextlib.suppress(MXNetError):
-            graph.shapes({graph.inputs[0]: shape})
-            return {graph.inputs[0]: shape}
-    return {}
-
-
-def _usual_shapes(weights: Mapping[str, Shape]) -> Iterator[Shape]:
-    first = next((shape for shape in weights.values() if len(shape) > 1), ())
-    if len(first) == 2:
-        yield 1, first[1]
-    yield from ((1, channels, side, side) for channels in (3, 1) for side in _USUAL_SIDES)
 
 
 def _show_arrays(report: Report) -> None:

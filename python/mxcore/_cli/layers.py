@@ -1,18 +1,22 @@
 """A graph's layers, with their shapes, parameters and arithmetic."""
 
+import contextlib
 import json
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from mxcore import _native
+from mxcore._cli.arguments import listed
+from mxcore.base import MXNetError
 from mxcore.symbol import Symbol
 
 Shape = tuple[int, ...]
 
 # Every input of these but the first is learned.
 _WEIGHTED = ("Convolution", "FullyConnected", "BatchNorm", "LeakyReLU")
+_USUAL_SIDES = (224, 299, 227, 256, 128, 112, 100, 96, 64, 48, 32, 28, 24)
 _PARAMETER_ENDINGS = ("weight", "bias", "gamma", "beta")
 
 
@@ -34,7 +38,7 @@ class Graph:
         stored = json.loads(self._internals.tojson())
         self._nodes: list[dict[str, Any]] = stored["nodes"]
         self._entries = [(head[0], head[1]) for head in stored["heads"]]
-        self._known = dict(weight_shapes or {})
+        self.weight_shapes = dict(weight_shapes or {})
         self.auxiliary = symbol.list_auxiliary_states()
 
         arguments = symbol.list_arguments()
@@ -46,10 +50,11 @@ class Graph:
         self.parameters = [name for name in arguments if name in (learned if weight_shapes is None else weight_shapes)]
         rest = [name for name in arguments if name not in self.parameters]
         self.inputs = [name for name in rest if name not in labels and not name.endswith("label")]
+        self.labels = [name for name in rest if name not in self.inputs]
 
     def shapes(self, inputs: Mapping[str, Shape]) -> dict[tuple[int, int], Shape | None]:
         """Of each output of each node. Fails if the inputs do not fit."""
-        given = [(name, _native.UNKNOWN, shape) for name, shape in {**self._known, **inputs}.items()]
+        given = [(name, _native.UNKNOWN, shape) for name, shape in {**self.weight_shapes, **inputs}.items()]
         _, outputs = _native.symbol_infer(self._internals._handle, given)
         whole = [None if shape is None or _native.UNKNOWN in shape else shape for _, _, shape in outputs]
         return dict(zip(self._entries, whole, strict=True))
@@ -77,6 +82,39 @@ class Graph:
             work = _multiply_adds(node, operands, outputs[index][0])
             layers.append(Layer(node["name"], node["op"], outputs[index], total(own), work))
         return layers
+
+
+def input_shapes(
+    graph: Graph, given: Mapping[str, Shape], picture: Shape | None, preprocessing: Mapping[str, str]
+) -> tuple[dict[str, Shape], dict[str, Shape]]:
+    """The shapes that follow from --shape and --image-shape or else from the model, and those that are only assumed."""
+    inputs = dict(given)
+    if not picture and not inputs and "data_shape" in preprocessing:
+        picture = listed(int)(preprocessing["data_shape"])
+    if picture and graph.inputs:
+        inputs.setdefault(graph.inputs[0], (1, *picture))
+    assumed = {} if inputs else _assumed_input(graph)
+    return inputs | assumed, assumed
+
+
+def _assumed_input(graph: Graph) -> dict[str, Shape]:
+    """The first of the usual shapes that fits, where the graph has one input and does not say."""
+    if len(graph.inputs) != 1 or graph.variable_shapes({})[graph.inputs[0]] is not None:
+        return {}
+    if not graph.weight_shapes and all(layer.operator != "Convolution" for layer in graph.layers({})):
+        return {}  # Any shape would fit, and would decide the number of parameters.
+    for shape in _usual_shapes(graph.weight_shapes):
+        with contextlib.suppress(MXNetError):
+            graph.shapes({graph.inputs[0]: shape})
+            return {graph.inputs[0]: shape}
+    return {}
+
+
+def _usual_shapes(weights: Mapping[str, Shape]) -> Iterator[Shape]:
+    first = next((shape for shape in weights.values() if len(shape) > 1), ())
+    if len(first) == 2:
+        yield 1, first[1]
+    yield from ((1, channels, side, side) for channels in (3, 1) for side in _USUAL_SIDES)
 
 
 def size_of(shape: Shape | None) -> int | None:
