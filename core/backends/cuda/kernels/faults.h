@@ -9,19 +9,20 @@
 namespace mxcore::cuda {
 
 /// Does nothing if the slot has a fault already. The kind is written last, and makes the rest valid.
-MXCORE_HOST_DEVICE inline void report_fault(FaultSlot* slot, core_cuda_fault_kind kind, core_cuda_number value,
-                                            std::int64_t limit) {
+MXCORE_HOST_DEVICE inline void report_fault(FaultSlot* slot, const core_cuda_fault& fault) {
 #ifdef __CUDA_ARCH__
   if (atomicCAS(&slot->is_claimed, 0, 1) != 0) return;
-  slot->fault.value = value;
-  slot->fault.limit = limit;
-  __threadfence_system();
-  *static_cast<volatile std::int32_t*>(&slot->fault.kind) = kind;
 #else
   if (std::atomic_ref(slot->is_claimed).exchange(1) != 0) return;
-  slot->fault.value = value;
-  slot->fault.limit = limit;
-  std::atomic_ref(slot->fault.kind).store(kind);
+#endif
+  slot->fault.index = fault.index;
+  slot->fault.number = fault.number;
+  slot->fault.limit = fault.limit;
+#ifdef __CUDA_ARCH__
+  __threadfence_system();
+  *static_cast<volatile std::int32_t*>(&slot->fault.kind) = fault.kind;
+#else
+  std::atomic_ref(slot->fault.kind).store(fault.kind);
 #endif
 }
 
