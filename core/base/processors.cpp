@@ -51,6 +51,11 @@ std::optional<int> cgroup_quota(const std::string& membership, const std::string
   return tightest;
 }
 
+std::int64_t second_level_cache_bytes() {
+  static const std::int64_t reported = ::sysconf(_SC_LEVEL2_CACHE_SIZE);
+  return reported > 0 ? reported : 512 * 1024;
+}
+
 std::string processors_identity() {
   cpu_set_t allowed{};
   ::sched_getaffinity(::getpid(), sizeof(allowed), &allowed);

@@ -1,6 +1,7 @@
-// How many processors this process may use.
+// The processors that this process may use.
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
 
@@ -8,6 +9,9 @@ namespace mxcore {
 
 /// The CPUs that the process is allowed on, or its cgroup's quota if that is less. At least 1.
 int available_processors();
+
+/// The size of one core's second-level cache, or a usual one if the system does not tell.
+std::int64_t second_level_cache_bytes();
 
 /// Bytes that are equal for processes that are allowed on the same CPUs of the same machine.
 std::string processors_identity();

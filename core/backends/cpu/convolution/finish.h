@@ -1,18 +1,23 @@
 #pragma once
 
+#include <cstdint>
 #include <limits>
 
 namespace mxcore::cpu_kernels {
 
 /// What our own kernels do to each sum before they store it, in this order. What is null is left out.
 struct Finish {
+  /// When the residual is added: after the bias, after the shift, or after the bounds.
+  enum class Place : std::uint8_t { first, shifted, last };
+
   /// Whether it is at most a bias, a residual and bounds.
-  bool is_simple() const { return scale == nullptr && shift == nullptr && !leaky; }
+  bool is_simple() const { return scale == nullptr && shift == nullptr && !leaky && residual_place == Place::first; }
 
   /// All but `residual` have an element for each channel.
   const float* bias = nullptr;
   /// Laid out as the output is, and maybe the same memory: so nothing may be stored before its place is read.
   const float* residual = nullptr;
+  Place residual_place = Place::first;
   const float* scale = nullptr;
   const float* shift = nullptr;
   /// Whether what is not positive is multiplied by `slopes`, or without those by `slope`.

@@ -13,12 +13,14 @@ namespace {
 using Operand = PostOperation::Operand;
 
 /// The parts of a `Finish`, in its order.
-enum class Part : std::uint8_t { bias, residual, scale, shift, slope, lowest, highest };
+enum class Part : std::uint8_t { bias, residual, scale, shift, shifted_residual, slope, lowest, highest, last_residual };
 
 /// The earliest part after `last` that can hold an operation.
 std::optional<Part> part_for(const PostOperation& operation, std::optional<Part> last) {
   const auto after = [&](Part part) { return last < part ? std::optional(part) : std::nullopt; };
-  if (operation.kind == Operand::whole) return after(Part::residual);
+  if (operation.kind == Operand::whole) {
+    return last < Part::residual ? Part::residual : after(Part::shifted_residual).value_or(Part::last_residual);
+  }
   if (operation.function == Function::leaky) return after(Part::slope);
   if (operation.function == Function::relu || operation.function == Function::maximum) return after(Part::lowest);
   if (operation.function == Function::minimum) return after(Part::highest);
@@ -66,7 +68,9 @@ FinishOperands::FinishOperands(Scheduler& scheduler, const Group& group, Step& s
     if (part == Part::shift) read(&Finish::shift, operation.operand);
     if (part == Part::lowest) numbers_.lowest = operation.number;
     if (part == Part::highest) numbers_.highest = operation.number;
-    if (part == Part::residual) {
+    if (part == Part::shifted_residual) numbers_.residual_place = Finish::Place::shifted;
+    if (part == Part::last_residual) numbers_.residual_place = Finish::Place::last;
+    if (operation.kind == Operand::whole) {
       read(&Finish::residual, operation.operand);
       residual_ = step.reads.back();
     }
@@ -84,8 +88,16 @@ Finish FinishOperands::operator()(Addresses reads) const {
   return finish;
 }
 
+std::int64_t FinishOperands::allow_gaps(Scheduler& scheduler, const Group& group) {
+  const ValueId value = group[done_ - 1]->outputs[0];
+  if (residual_ || done_ < group.size()) return scheduler.shape(value)[1];
+  const PixelTarget target = scheduler.define_pixels(value);
+  output_ = target.buffer;
+  return target.stride;
+}
+
 void FinishOperands::add_steps(Scheduler& scheduler, const Group& group, Step step) const {
-  const BufferId output = scheduler.define(group[done_ - 1]->outputs[0], Layout::channels_last);
+  const BufferId output = output_ ? *output_ : scheduler.define(group[done_ - 1]->outputs[0], Layout::channels_last);
   step.writes.insert(step.writes.begin(), output);
   if (residual_ && std::ranges::count(step.reads, *residual_) == 1) step.in_place.emplace_back(output, *residual_);
   std::string fused;

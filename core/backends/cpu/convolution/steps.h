@@ -25,6 +25,8 @@ class FinishOperands {
 
   Finish operator()(Addresses reads) const;
 
+  /// For a kernel that can leave gaps between the output's pixels: returns the elements from one pixel to the next.
+  std::int64_t allow_gaps(Scheduler& scheduler, const Group& group);
   /// Adds the step, with the channels-last output put before the other buffers that it writes, and then a step for any
   /// post-operations that are left. Those that are fused join its name.
   void add_steps(Scheduler& scheduler, const Group& group, Step step) const;
@@ -33,6 +35,7 @@ class FinishOperands {
   Finish numbers_;
   std::vector<std::pair<const float* Finish::*, std::size_t>> positions_;
   std::optional<BufferId> residual_;
+  std::optional<BufferId> output_;
   /// How many of the group's instructions the kernel does.
   std::size_t done_ = 1;
 };

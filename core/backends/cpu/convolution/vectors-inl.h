@@ -56,6 +56,7 @@ class Finisher {
   HWY_INLINE Finisher(const Finish& finish, float* output, std::int64_t channel, std::int64_t count = lanes)
       : output_(output + channel),
         residual_(finish.residual == nullptr ? nullptr : finish.residual + channel),
+        residual_place_(simple ? Finish::Place::first : finish.residual_place),
         count_(count),
         leaky_(finish.leaky),
         bias_(channels(finish.bias, channel, 0)),
@@ -68,21 +69,25 @@ class Finisher {
   /// `pixel` is the offset in the output of that pixel's first channel.
   HWY_INLINE void operator()(Vector sum, std::int64_t pixel) const {
     sum = hn::Add(sum, bias_);
-    if (residual_ != nullptr) sum = hn::Add(sum, load(residual_ + pixel, count_));
+    sum = with_residual(sum, pixel, Finish::Place::first);
     if constexpr (!simple) {
-      sum = hn::MulAdd(sum, scale_, shift_);
+      sum = with_residual(hn::MulAdd(sum, scale_, shift_), pixel, Finish::Place::shifted);
       if (leaky_) sum = hn::IfThenElse(hn::Gt(sum, splat(0)), sum, hn::Mul(sum, slope_));
     }
-    store(bounded(sum, lowest_, highest_), output_ + pixel, count_);
+    store(with_residual(bounded(sum, lowest_, highest_), pixel, Finish::Place::last), output_ + pixel, count_);
   }
 
  private:
+  HWY_INLINE Vector with_residual(Vector sum, std::int64_t pixel, Finish::Place place) const {
+    return place == residual_place_ && residual_ != nullptr ? hn::Add(sum, load(residual_ + pixel, count_)) : sum;
+  }
   HWY_INLINE Vector channels(const float* all, std::int64_t channel, float otherwise) const {
     return all == nullptr ? splat(otherwise) : load(all + channel, count_);
   }
 
   float* output_;
   const float* residual_;
+  Finish::Place residual_place_;
   std::int64_t count_;
   bool leaky_;
   Vector bias_;

@@ -1,0 +1,78 @@
+// Covering a matrix product with tiles that fit the registers. Highway includes it once for each instruction set.
+// NOLINTBEGIN(readability-identifier-naming)
+#if defined(MXCORE_CONVOLUTION_TILING_INL) == defined(HWY_TARGET_TOGGLE)
+#ifdef MXCORE_CONVOLUTION_TILING_INL
+#undef MXCORE_CONVOLUTION_TILING_INL
+#else
+#define MXCORE_CONVOLUTION_TILING_INL
+#endif
+// NOLINTEND(readability-identifier-naming)
+
+#include <array>
+#include <utility>
+
+#include "core/backends/cpu/convolution/vectors-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace mxcore::cpu_kernels::HWY_NAMESPACE {
+
+/// AVX-512 has 32 registers, and the others 16.
+inline constexpr int most_sums = lanes >= 16 ? 24 : lanes >= 8 ? 12 : 2;
+inline constexpr int panel_vectors = lanes >= 16 ? 4 : 2;
+inline constexpr std::int64_t panel = panel_vectors * lanes;
+
+/// Asks for a line to be brought to the second-level cache. Any address will do.
+HWY_INLINE void fetch(std::uintptr_t address) {
+  __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);  // NOLINT(performance-no-int-to-ptr)
+}
+
+/// `Tile<rows, vectors>::run` for every size of at most `tallest` rows that fits the registers, and the division of
+/// some rows among the fewest such tiles, whose heights differ by at most one.
+template <template <int, int> class Tile, int tallest>
+class Tiling {
+ public:
+  using Run = decltype(&Tile<1, 1>::run);
+
+  Tiling(std::int64_t rows, std::int64_t vectors) {
+    static constexpr auto all = table(std::make_integer_sequence<int, tallest * panel_vectors>());
+    const std::int64_t most = std::min<std::int64_t>(tallest, most_sums / vectors);
+    count_ = (rows + most - 1) / most;
+    height_ = rows / count_;
+    taller_ = rows % count_;
+    const auto at = static_cast<std::size_t>(((vectors - 1) * tallest) + height_);
+    runs_ = {all[at - 1], taller_ > 0 ? all[at] : nullptr};
+  }
+
+  std::int64_t count() const { return count_; }
+
+  /// Calls `visit(run, first_row)` for each tile.
+  template <class Visit>
+  HWY_INLINE void for_each(const Visit& visit) const {
+    for (std::int64_t tile = 0, row = 0; tile < count_; ++tile) {
+      const bool is_taller = tile < taller_;
+      visit(runs_[is_taller ? 1 : 0], row);
+      row += height_ + (is_taller ? 1 : 0);
+    }
+  }
+
+ private:
+  template <int rows, int vectors>
+  static constexpr Run entry() {
+    if constexpr (rows * vectors <= most_sums) return &Tile<rows, vectors>::run;
+    return nullptr;
+  }
+  template <int... index>
+  static constexpr std::array<Run, sizeof...(index)> table(std::integer_sequence<int, index...> /*all*/) {
+    return {entry<(index % tallest) + 1, (index / tallest) + 1>()...};
+  }
+
+  std::int64_t count_;
+  std::int64_t height_;
+  std::int64_t taller_;
+  std::array<Run, 2> runs_;
+};
+
+}  // namespace mxcore::cpu_kernels::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif
