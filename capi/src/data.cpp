@@ -4,6 +4,7 @@
 #include <optional>
 #include <utility>
 
+#include "capi/src/tensor_arguments.h"
 #include "capi/src/training_handles.h"
 #include "core/data/tensor_iterator.h"
 
@@ -119,6 +120,13 @@ core_status core_iterator_shard(core_iterator* iterator, int64_t part, int64_t p
     const auto turn = take(iterator);
     check_part(part, parts);
     iterator->value->shard(part, parts);
+  });
+}
+
+core_status core_iterator_deliver_to(core_iterator* iterator, const char* device) {
+  return guard([&] {
+    const auto turn = take(iterator);
+    iterator->value->deliver_to(read_device(device));
   });
 }
 

@@ -57,6 +57,10 @@ core_status core_executor_reshape(core_executor* executor, const core_types* inp
   return guard([&] { with_executor(executor, [&](Executor& own) { own.reshape(not_null(inputs, "inputs").value); }); });
 }
 
+core_status core_executor_feed(core_executor* executor, const core_tensors* values) {
+  return guard([&] { with_executor(executor, [&](Executor& own) { own.feed(not_null(values, "values").value); }); });
+}
+
 core_status core_executor_forward(core_executor* executor, int32_t training) {
   return guard([&] { with_executor(executor, [&](Executor& own) { own.forward(training != 0); }); });
 }

@@ -4,6 +4,7 @@
 #include "capi/src/tensor_arguments.h"
 #include "core/backends/backend.h"
 #include "core/executor/invoke.h"
+#include "core/executor/staging.h"
 #include "core/tensor/dlpack.h"
 
 using namespace mxcore;
@@ -109,7 +110,10 @@ core_status core_tensor_read(const core_tensor* tensor, void* values, core_dtype
 }
 
 core_status core_tensor_copy(core_tensor* tensor, const core_tensor* source) {
-  return guard([&] { read_tensor(tensor).copy_from(not_null(source, "source").value); });
+  return guard([&] {
+    const Tensor& target = read_tensor(tensor);
+    copy_converting(target, not_null(source, "source").value);
+  });
 }
 
 core_status core_tensor_reshape(const core_tensor* tensor, const int64_t* shape, int64_t rank, core_tensor** out) {

@@ -179,6 +179,13 @@ core_status core_trainer_steps(const core_trainer* trainer, int64_t* steps) {
   });
 }
 
+core_status core_trainer_loss_scale(const core_trainer* trainer, double* scale) {
+  return guard([&] {
+    const auto turn = take(trainer);
+    not_null(scale, "scale") = trainer->value.loss_scale();
+  });
+}
+
 core_status core_trainer_model(const core_trainer* trainer, core_model** out) {
   return guard([&] {
     auto& model = result(out, "out");

@@ -11,6 +11,7 @@ sources = files(
   'images/jpeg_scan.cpp',
   'images/labelled_images.cpp',
   'images/mean_image.cpp',
+  'images/normalizer.cpp',
   'images/picture.cpp',
   'images/png.cpp',
   'images/preprocessing.cpp',

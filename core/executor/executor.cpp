@@ -12,6 +12,7 @@
 #include "core/executor/lower.h"
 #include "core/executor/plan.h"
 #include "core/executor/promote.h"
+#include "core/executor/staging.h"
 #include "core/primitives/differentiate.h"
 #include "core/primitives/elementwise.h"
 #include "core/primitives/sparse.h"
@@ -202,6 +203,7 @@ struct Executor::State {
   LruCache<std::vector<StoredType>, Plans> recent_plans{8};
   Plans* plans = nullptr;
   Arena arena;
+  Stager stager{*device};
 
   /// None before the first forward pass with the present tensors.
   std::optional<bool> last_was_training;
@@ -232,6 +234,17 @@ std::string Executor::listing(bool training) { return state_->plan({training, tr
 
 void Executor::reshape(const NamedTypes& inputs) {
   state_->adopt(reshape_tensors(state_->symbol, state_->bound, inputs, *state_->device));
+}
+
+void Executor::feed(const NamedTensors& inputs) {
+  for (const auto& [name, input] : inputs) {
+    const Tensor* const target = find_tensor(values(), name);
+    if (target == nullptr) fail("the graph has no variable {}{}", quote(name), suggestion(name, names_of(values())));
+    if (input.shape() != target->shape()) {
+      fail("the input {} has the shape {}, expected {}", quote(name), input.shape(), target->shape());
+    }
+  }
+  for (const auto& [name, input] : inputs) state_->stager.copy(*find_tensor(values(), name), input);
 }
 
 void Executor::forward(bool training) {

@@ -38,6 +38,10 @@ class Executor {
   /// zeros. Plans for recent shapes are kept.
   void reshape(const NamedTypes& inputs);
 
+  /// Copies tensors into the variables of their names, which have their shapes. It converts them. From host memory to
+  /// a GPU they travel while that works on earlier passes. If any is refused, none is copied.
+  void feed(const NamedTensors& inputs);
+
   void forward(bool training);
   /// Computes the gradients of the last forward pass, and if that was for training, updates auxiliary states.
   /// `output_gradients` are in the order of the outputs. That of a loss may be none, or be left off the end.

@@ -11,4 +11,5 @@ sources = files(
   'promote.cpp',
   'settings.cpp',
   'simplify.cpp',
+  'staging.cpp',
 )

@@ -111,13 +111,16 @@ ImageReader::ImageReader(const Model& model) : preprocessor_(stored_preprocessor
   input_name_ = image_input_of(model).name;
 }
 
-NamedTensor ImageReader::read(std::span<const ImageFile> images, int threads) const {
-  const Tensor batch = Tensor::empty(preprocessor_.batch_type(std::ssize(images)));
+NamedTensor ImageReader::read(std::span<const ImageFile> images, int threads, Normalizer* normalizer) const {
+  const std::int64_t rows = std::ssize(images);
+  const bool as_levels = normalizer != nullptr && preprocessor_.can_leave_unnormalized();
+  const Tensor batch = Tensor::empty(as_levels ? preprocessor_.levels_type(rows) : preprocessor_.batch_type(rows));
+  const Tensor factors = as_levels ? Tensor::empty(preprocessor_.factors_type(rows)) : Tensor();
   std::vector<std::exception_ptr> errors(images.size());
-  parallel_shares(threads, std::ssize(images), [&](std::int64_t row) {
+  parallel_shares(threads, rows, [&](std::int64_t row) {
     const ImageFile& image = images[row];
     try {
-      within([&] { return image.title; }, [&] { preprocessor_.run(image.bytes, batch, row); });
+      within([&] { return image.title; }, [&] { preprocessor_.run_unnormalized(image.bytes, batch, factors, row); });
     } catch (...) {
       errors[row] = std::current_exception();
     }
@@ -126,7 +129,7 @@ NamedTensor ImageReader::read(std::span<const ImageFile> images, int threads) co
   for (const std::exception_ptr& error : errors) {
     if (error) std::rethrow_exception(error);
   }
-  return {input_name_, batch};
+  return {input_name_, as_levels ? normalizer->run(batch, factors) : batch};
 }
 
 Reals class_scores(const Model& model, const NamedTensor& output, std::int64_t images) {

@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 
+#include "core/data/images/normalizer.h"
 #include "core/data/images/preprocessor.h"
 #include "core/graph/model.h"
 
@@ -29,7 +30,8 @@ class ImageReader {
   /// Fails if the model has no preprocessing.
   explicit ImageReader(const Model& model);
 
-  NamedTensor read(std::span<const ImageFile> images, int threads) const;
+  /// In host memory, or on the device of `normalizer` if there is one that can do its part.
+  NamedTensor read(std::span<const ImageFile> images, int threads, Normalizer* normalizer = nullptr) const;
 
  private:
   std::string input_name_;

@@ -9,6 +9,7 @@
 #include "core/base/random.h"
 #include "core/executor/lower.h"
 #include "core/executor/promote.h"
+#include "core/executor/staging.h"
 
 namespace mxcore {
 namespace {
@@ -75,6 +76,7 @@ Predictor::Predictor(Model model, const RunSettings& settings)
       required_names_(required_names_of(model_)),
       label_names_(label_names_of(model_)),
       output_names_(model_.symbol().output_names()),
+      normalizer_(device_->is_host() ? nullptr : std::make_unique<Normalizer>(*device_)),
       random_key_(Tensor::zeros(random_key_type, *device_)) {}
 
 NamedTensors Predictor::run(const NamedTensors& inputs) {
@@ -112,7 +114,8 @@ Ranking Predictor::classify(std::span<const ImageFile> images, std::int64_t top)
   Reals scores;
   for (std::size_t first = 0; first < images.size(); first += most_at_once) {
     const auto piece = images.subspan(first, std::min(most_at_once, images.size() - first));
-    const Reals more = class_scores(model_, run({image_reader_->read(piece, threads_)}).front(), std::ssize(piece));
+    const NamedTensor input = image_reader_->read(piece, threads_, normalizer_.get());
+    const Reals more = class_scores(model_, run({input}).front(), std::ssize(piece));
     scores.insert(scores.end(), more.begin(), more.end());
   }
   return rank_classes(scores, std::ssize(images), top);
@@ -198,7 +201,7 @@ Tensor Predictor::staged(const Tensor& input, std::size_t index) const {
   const DType dtype = *model_.input_types()[index].type.dtype;
   if (&input.device() == device_ && input.dtype() == dtype && !input.is_sparse()) return input;
   Tensor copy = Tensor::empty({dtype, input.shape()}, *device_);
-  copy.copy_from(input);
+  copy_converting(copy, input);
   return copy;
 }
 

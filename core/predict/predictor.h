@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -59,6 +60,8 @@ class Predictor {
   Strings output_names_;
   /// Made when it is first needed.
   std::optional<ImageReader> image_reader_;
+  /// Null on the CPU.
+  std::unique_ptr<Normalizer> normalizer_;
 
   LruCache<std::vector<Shape>, Plan> plans_{kept_plans};
   Arena arena_;

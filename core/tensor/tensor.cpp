@@ -6,6 +6,7 @@
 
 #include "core/base/error.h"
 #include "core/tensor/sparse.h"
+#include "core/tensor/stream_device.h"
 
 namespace mxcore {
 namespace {
@@ -15,6 +16,18 @@ std::atomic<std::int64_t> allocated_bytes = 0;
 void expect_count(const Tensor& tensor, std::int64_t count) {
   if (count != tensor.count())
     fail("the tensor is {}, which has {} elements, not {}", tensor.type(), tensor.count(), count);
+}
+
+/// In the order of both main streams, so that the host need not wait. False if the devices cannot do that.
+bool copy_between_peers(const Tensor& target, const Tensor& source) {
+  StreamDevice* const to = with_streams(target.device());
+  StreamDevice* const from = with_streams(source.device());
+  if (to == nullptr || from == nullptr || to->kind() != from->kind() || target.dtype() != source.dtype()) return false;
+  if (target.bytes() == 0) return true;
+  to->main_stream().follow(*from->main_stream().mark());
+  to->main_stream().copy(target.address(), source.address(), *from, target.bytes());
+  from->main_stream().follow(*to->main_stream().mark());
+  return true;
 }
 
 }  // namespace
@@ -148,7 +161,7 @@ void Tensor::copy_from(const Tensor& source) const {
     write(source.address(), source.dtype(), count());
   } else if (device_->is_host() && !overlaps(source)) {
     source.read(address(), dtype(), count());
-  } else {
+  } else if (!copy_between_peers(*this, source)) {
     copy_from(source.clone(cpu()));
   }
 }

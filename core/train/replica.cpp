@@ -77,9 +77,7 @@ void Replica::check_labels(const Batch& batch) const {
 
 void Replica::feed(const Piece& piece, bool training) {
   fit(piece.batch, training);
-  for (const auto& [name, tensor] : graph_inputs(piece.batch, training)) {
-    find_tensor(executor_.values(), name)->copy_from(tensor);
-  }
+  executor_.feed(graph_inputs(piece.batch, training));
   for (std::size_t index = 0; index < piece.shares.size(); ++index) {
     find_tensor(executor_.values(), shares_[index])->write(&piece.shares[index], DType::float64, 1);
   }

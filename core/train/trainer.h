@@ -71,6 +71,8 @@ class Trainer {
   /// Copies of those of this rank's rows in the last step or evaluation.
   NamedTensors outputs() const;
   std::int64_t steps() const { return steps_; }
+  /// Waits for the device.
+  double loss_scale() const { return replicas_.front().executor().loss_scale().to_vector<double>()[0]; }
   /// Its auxiliary states are the means over this rank's devices.
   Model model() const;
 

@@ -56,6 +56,10 @@ CORE_API core_status core_iterator_reset(core_iterator* iterator);
  *  Iterators that would gain little go on giving whole batches. Part 0 of 1 undoes it. */
 CORE_API core_status core_iterator_shard(core_iterator* iterator, int64_t part, int64_t parts);
 
+/** Lets the data of later batches lie on a GPU already, with the same values, where that is faster: images then cross
+ * as bytes, and are normalised there. Labels stay in host memory. A CPU, or NULL, undoes it. */
+CORE_API core_status core_iterator_deliver_to(core_iterator* iterator, const char* device);
+
 /** The epoch, from 0, and how many of its samples have been given out. */
 CORE_API core_status core_iterator_position(const core_iterator* iterator, int64_t* epoch, int64_t* sample);
 /** Goes to a position, without reading what lies before it. */

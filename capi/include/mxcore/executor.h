@@ -20,7 +20,8 @@ typedef struct core_executor core_executor;
  *  @param requests   Variable names in turn with "write", "add" or "null", and NULL at the end: what the backward pass
  *                    does with each gradient. The default is "null".
  *  @param gradients  Tensors to use for requested gradients. The others start as zeros.
- *  @param options    "device", "threads", "seed". */
+ *  @param options    "device", "threads", "seed", "precision", and the others of core_describe("object", "executor").
+ */
 CORE_API core_status core_executor_create(const core_symbol* symbol, const core_tensors* values,
                                           const core_types* types, const char* const* requests,
                                           const core_tensors* gradients, const char* const* options,
@@ -38,6 +39,10 @@ CORE_API core_status core_executor_outputs(const core_executor* executor, core_t
  *  follow by inference; every other variable must still fit. Each value, gradient and output whose type changes is
  *  replaced by zeros, so fetch the lists above again. */
 CORE_API core_status core_executor_reshape(core_executor* executor, const core_types* inputs);
+
+/** Copies tensors into the variables of their names, converting them. From host memory to a GPU they travel while it
+ *  works on earlier passes, which core_tensor_copy() does not offer. */
+CORE_API core_status core_executor_feed(core_executor* executor, const core_tensors* values);
 
 /** @param training  Non-zero to use batch statistics and dropout. */
 CORE_API core_status core_executor_forward(core_executor* executor, int32_t training);

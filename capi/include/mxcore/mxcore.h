@@ -12,7 +12,7 @@
  *  Options.  `options` is NULL, or keys and values in turn with NULL at the end:
  *                const char* options[] = {"kernel", "(3, 3)", "num_filter", "32", NULL};
  *            An unknown key is an error. core_describe() lists the keys with their types and defaults.
- *  Devices.  A device is named "cpu", "cpu:1" and so on. NULL means "cpu".
+ *  Devices.  A device is named "cpu", "cpu:1", "gpu:0" and so on. NULL means "cpu".
  *  Threads.  Each type says what threads may do with it. Different handles never get in each other's way, except
  *            through the elements of tensors that they share.
  */

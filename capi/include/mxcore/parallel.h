@@ -33,7 +33,8 @@ typedef struct core_replicas core_replicas;
 /** Collective. Gives every executor of every rank the weights of rank 0's first.
  *  @param weights  The names of the stored variables, with NULL at the end. Those that have a gradient are trained.
  *  @param kvstore  NULL for one process. Its compression is taken as it is now.
- *  @param options  "threads", for the executors together. */
+ *  @param options  "threads", for the executors together; "loss_scale" and "loss_scale_period", if they have the
+ *                  precision "float16". */
 CORE_API core_status core_replicas_create(core_executor* const* executors, int64_t count, const char* const* weights,
                                           core_optimizer* optimizer, core_kvstore* kvstore, const char* const* options,
                                           core_replicas** out);

@@ -44,7 +44,8 @@ CORE_API core_status core_tensor_wrap(void* data, core_dtype dtype, const int64_
                                       void (*release)(void* context), void* context, core_tensor** out);
 
 struct DLManagedTensorVersioned;
-/** Takes over a writable, row-major DLPack tensor in host memory. On failure the caller still owns it. */
+/** Takes over a writable, row-major DLPack tensor in host memory or on a GPU. On failure the caller still owns it.
+ *  See mxcore/gpu.h for the order of work on a GPU's tensor that is shared in either direction. */
 CORE_API core_status core_tensor_from_dlpack(struct DLManagedTensorVersioned* managed, core_tensor** out);
 /** Shares the elements, which live at least until the receiver calls the deleter. */
 CORE_API core_status core_tensor_to_dlpack(const core_tensor* tensor, struct DLManagedTensorVersioned** managed);

@@ -54,8 +54,9 @@ typedef struct core_trainer core_trainer;
  *                       "fixed": the parameters that are not trained;
  *                       "devices": a list such as "[cpu:0, cpu:1]", over which each batch and the threads are split;
  *                       "accumulate": in how many pieces, one after another, a device runs its rows;
- *                       "kvstore": by default "dist_sync" under mpiexec; also "dist_async", or "local" to train alone;
- *                       "compression", "compression_threshold", "timeout", "bucket_bytes" and "meeting_period". */
+ *                       "kvstore": by default "dist_sync" under mpiexec; also "nccl", "dist_async" or "local";
+ *                       "compression", "compression_threshold", "timeout", "bucket_bytes" and "meeting_period";
+ *                       "precision", "loss_scale" and "loss_scale_period"; and a predictor's options for kernels. */
 CORE_API core_status core_trainer_create(const core_symbol* symbol, const core_types* data, const core_types* labels,
                                          const core_tensors* weights, const core_initializer* initializer,
                                          core_optimizer* optimizer, const char* const* options, core_trainer** out);
@@ -82,6 +83,8 @@ CORE_API core_status core_trainer_evaluate(core_trainer* trainer, const core_bat
 CORE_API core_status core_trainer_outputs(const core_trainer* trainer, core_tensors** out);
 /** How many steps have been taken, those before a resume included. */
 CORE_API core_status core_trainer_steps(const core_trainer* trainer, int64_t* steps);
+/** The present factor on the loss, which is 1 unless the precision is "float16". Waits for the device. */
+CORE_API core_status core_trainer_loss_scale(const core_trainer* trainer, double* scale);
 /** A snapshot of the present weights. BatchNorm's statistics are the means over this rank's devices. */
 CORE_API core_status core_trainer_model(const core_trainer* trainer, core_model** out);
 

@@ -66,8 +66,7 @@ void ImageRecordIterator::open() {
 void ImageRecordIterator::start(std::shared_ptr<const LabelledImages> images) {
   images_ = std::move(images);
   preprocessor_.emplace(settings_.preprocessing);
-  rows_ = {0, settings_.sampling.batch_size};
-  recycler_.emplace(preprocessor_->batch_type(rows_.count()));
+  set_rows({0, settings_.sampling.batch_size});
   sampler_.emplace(settings_.sampling, images_->count());
   ahead_ = sampler_;
   background_.emplace(static_cast<int>(settings_.preprocess_threads));
@@ -121,13 +120,16 @@ void ImageRecordIterator::read_ahead() {
       ahead_->seek({before.epoch + 1, 0});
       continue;
     }
-    Batch batch = {{{settings_.data_name, recycler_->take()}},
+    const bool as_levels = !destination_->is_host() && preprocessor_->can_leave_unnormalized();
+    Tensor factors = as_levels ? Tensor::zeros(preprocessor_->factors_type(rows)) : Tensor();
+    Batch batch = {{{settings_.data_name, (as_levels ? levels_recycler_ : recycler_)->take()}},
                    {{settings_.label_name, Tensor::empty(*types().labels[0].type.whole()).rows(0, rows)}},
                    rows - rows_.real(whole, draw->padding),
                    Tensor::empty({DType::int64, {rows}}),
                    rows < whole || settings_.sampling.num_parts > 1};
-    Pending& pending = pending_.emplace_back(before, ahead_->position(), std::move(*draw), std::move(batch),
-                                             std::vector<std::uint8_t>(static_cast<std::size_t>(rows)), nullptr);
+    Pending& pending =
+        pending_.emplace_back(before, ahead_->position(), std::move(*draw), std::move(batch), std::move(factors),
+                              std::vector<std::uint8_t>(static_cast<std::size_t>(rows)), nullptr);
     pending.job = background_->submit(rows, [this, &pending](std::int64_t row) { decode_row(pending, row); });
   }
 }
@@ -140,7 +142,7 @@ void ImageRecordIterator::decode_row(Pending& pending, std::int64_t row) const {
     const ImageRecord record = images_->read(sample, payload);
     const Chance chance = {augmentation_seed(), pending.before.epoch, sample};
     within([&] { return images_->describe(sample); },
-           [&] { preprocessor_->run(record.image, batch.data[0].tensor, row, chance); });
+           [&] { preprocessor_->run_unnormalized(record.image, batch.data[0].tensor, pending.factors, row, chance); });
     std::ranges::copy(record.labels, &batch.labels[0].tensor.elements<float>()[row * std::ssize(record.labels)]);
     batch.ids.elements<std::int64_t>()[row] = static_cast<std::int64_t>(record.id);
   } catch (const Error& error) {
@@ -164,12 +166,24 @@ std::optional<Batch> ImageRecordIterator::next() {
   Pending done = std::move(pending_.front());
   pending_.pop_front();
   Batch& batch = done.batch;
+  Tensor& images = batch.data[0].tensor;
   if (std::ranges::count(done.skipped, 1) > 0) {
-    for (const Tensor& each : {batch.data[0].tensor, batch.labels[0].tensor, batch.ids}) close_gaps(each, done.skipped);
-    const auto lost = std::count(done.skipped.begin(), done.skipped.end() - batch.padding, 1);
-    batch.padding += lost;
-    skipped_ += lost;
+    for (const Tensor& each : {images, done.factors, batch.labels[0].tensor, batch.ids}) {
+      if (each) close_gaps(each, done.skipped);
+    }
   }
+  if (done.factors) {
+    try {
+      if (!normalizer_ || &normalizer_->device() != destination_) normalizer_.emplace(*destination_);
+      images = normalizer_->run(images, done.factors);
+    } catch (...) {
+      drop_pending();
+      throw;
+    }
+  }
+  const auto lost = std::count(done.skipped.begin(), done.skipped.end() - batch.padding, 1);
+  batch.padding += lost;
+  skipped_ += lost;
   sampler_->seek(done.after);
   return std::move(batch);
 }
@@ -185,9 +199,17 @@ void ImageRecordIterator::shard(std::int64_t part, std::int64_t parts) {
   const RowRange rows = divides ? part_of(whole, part, parts) : RowRange{0, whole};
   if (rows.begin == rows_.begin && rows.end == rows_.end) return;
   drop_pending();
+  set_rows(rows);
+}
+
+void ImageRecordIterator::set_rows(RowRange rows) {
   recycler_.emplace(preprocessor_->batch_type(rows.count()));
+  levels_recycler_.emplace(preprocessor_->levels_type(rows.count()));
   rows_ = rows;
 }
+
+/// Batches that are being decoded stay as they are, since either form serves any device.
+void ImageRecordIterator::deliver_to(Device& device) { destination_ = device.is_host() ? &cpu() : &device; }
 
 void ImageRecordIterator::drop_pending() {
   background_->cancel();

@@ -9,6 +9,7 @@
 
 #include "core/base/threads.h"
 #include "core/data/images/labelled_images.h"
+#include "core/data/images/normalizer.h"
 #include "core/data/images/preprocessor.h"
 #include "core/data/iterator.h"
 #include "core/data/tensor_recycler.h"
@@ -27,6 +28,7 @@ class ImageRecordIterator : public Iterator {
   Position position() const override { return sampler_->position(); }
   void seek(Position position) override;
   void shard(std::int64_t part, std::int64_t parts) override;
+  void deliver_to(Device& device) override;
   Options identity() const override;
   std::int64_t sample_count() const override { return images_->count(); }
   std::int64_t skipped() const override { return skipped_; }
@@ -54,6 +56,8 @@ class ImageRecordIterator : public Iterator {
     Position after;
     Draw draw;
     Batch batch;
+    /// Unless this is none, the batch's images are levels that have yet to be normalised by these.
+    Tensor factors;
     /// For each row, whether its record was skipped. Threads write their own elements.
     std::vector<std::uint8_t> skipped;
     std::shared_ptr<Background::Job> job;
@@ -62,6 +66,7 @@ class ImageRecordIterator : public Iterator {
   std::uint64_t augmentation_seed() const { return settings_.seed_aug.value_or(settings_.sampling.seed); }
   void start(std::shared_ptr<const LabelledImages> images);
   void write_mean_image(const std::shared_ptr<const LabelledImages>& images) const;
+  void set_rows(RowRange rows);
   void read_ahead();
   void decode_row(Pending& pending, std::int64_t row) const;
   void drop_pending();
@@ -71,6 +76,10 @@ class ImageRecordIterator : public Iterator {
   /// The rows of each batch that are decoded and given.
   RowRange rows_;
   std::optional<TensorRecycler> recycler_;
+  std::optional<TensorRecycler> levels_recycler_;
+  Device* destination_ = &cpu();
+  /// That of the last batch that needed one.
+  std::optional<Normalizer> normalizer_;
   /// Only keeps the caller's position.
   std::optional<Sampler> sampler_;
   /// Stands after the last pending batch.
