@@ -33,6 +33,8 @@ std::vector<Profiler::Recording*>& started() {
 
 Profiler::Profiler() : recording_(std::make_unique<Recording>()) { start(); }
 
+Profiler::Profiler(Profiler&& other) noexcept = default;
+
 Profiler::~Profiler() { stop(); }
 
 void Profiler::start() {

@@ -51,7 +51,7 @@ class Profiler {
  public:
   /// It begins started.
   Profiler();
-  Profiler(Profiler&&) noexcept = default;
+  Profiler(Profiler&& other) noexcept;
   Profiler& operator=(Profiler&&) = delete;
   ~Profiler();
 

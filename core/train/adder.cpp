@@ -47,7 +47,7 @@ void Adder::add(const NamedTensors& totals, std::span<const NamedTensors> addend
     std::vector<Tensor> terms{total};
     for (const NamedTensors& list : addends) terms.push_back(seen_from(list.at(index).tensor, device));
     if (total.is_sparse()) {
-      total.copy_from(invoke("add_n", terms, {}, {.threads = threads, .phase = "reduce"}).front());
+      total.copy_from(invoke("add_n", terms, {}, {.threads = threads}).front());
     } else {
       key.types.push_back(total.type());
       inputs.insert(inputs.end(), terms.begin(), terms.end());
