@@ -1,6 +1,7 @@
 #pragma once
 
 #include <gtest/gtest.h>
+#include <hwy/targets.h>
 
 #include "tests/core/support/deferred_device.h"
 #include "tests/core/support/programs.h"
@@ -23,6 +24,18 @@ inline void expect_like_reference(const Builder& builder, const Tensors& inputs,
           << "output " << index << " with " << settings.threads << " threads of\n"
           << Plan(program, *device, settings).listing();
     }
+  }
+}
+
+/// Calls `body` with the kernels of each instruction set that this processor has.
+inline void on_each_instruction_set(const std::function<void()>& body) {
+  for (std::int64_t left = hwy::SupportedTargets(); left != 0; left &= left - 1) {
+    const std::int64_t target = left & -left;
+    if ((target & (HWY_AVX3 | HWY_AVX2 | HWY_SSE2 | HWY_NEON)) == 0) continue;
+    SCOPED_TRACE(hwy::TargetName(target));
+    hwy::SetSupportedTargetsForTest(target);
+    body();
+    hwy::SetSupportedTargetsForTest(0);
   }
 }
 

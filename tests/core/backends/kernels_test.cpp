@@ -1,5 +1,4 @@
 #include <gmock/gmock.h>
-#include <hwy/targets.h>
 
 #include <cmath>
 
@@ -24,17 +23,6 @@ using testing::HasSubstr;
 
 /// A tensor given as [batch, spatial..., channels], which the CPU back end then keeps channels-last.
 Value channels_first(Value x) { return transpose(x, {0, 3, 1, 2}); }
-
-void on_each_instruction_set(const std::function<void()>& body) {
-  for (std::int64_t left = hwy::SupportedTargets(); left != 0; left &= left - 1) {
-    const std::int64_t target = left & -left;
-    if ((target & (HWY_AVX3 | HWY_AVX2 | HWY_SSE2 | HWY_NEON)) == 0) continue;
-    SCOPED_TRACE(hwy::TargetName(target));
-    hwy::SetSupportedTargetsForTest(target);
-    body();
-    hwy::SetSupportedTargetsForTest(0);
-  }
-}
 
 TEST(Kernels, MatchTheReferenceForwardsAndBackwards) {
   for (const auto& [name, builder, inputs] : differentiable_cases()) {
