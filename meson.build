@@ -28,6 +28,15 @@ add_project_arguments(
 
 root_include = include_directories('.')
 
+if get_option('cuda') != ''
+  subdir('core/backends/cuda/kernels')
+  subdir('core/backends/cuda/plugin')
+  if get_option('tests')
+    subdir('tests/cuda')
+  endif
+  subdir_done()
+endif
+
 threads_dep = dependency('threads')
 zlib_dep = dependency('zlib', include_type: 'system')
 json_dep = dependency('nlohmann_json', include_type: 'system')

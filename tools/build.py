@@ -7,6 +7,7 @@ import os
 import shlex
 import shutil
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -28,6 +29,7 @@ class Target:
     kind: str
     defined_in: Path
     files: list[Path]
+    sources: list[Path]
 
 
 class Build:
@@ -50,18 +52,28 @@ class Build:
         }
 
     def targets(self) -> dict[str, Target]:
-        with locked(self.home / "lock"):
+        with self._locked():
             self._configure()
             return self._read_targets()
 
     def make(self, names: Sequence[str] = ()) -> None:
         """Builds Meson's targets of these names, or the objects of these source files; with no name, everything."""
-        with locked(self.home / "lock"):
+        with self._locked():
             self._configure()
             targets = self._read_targets()
             goals = [goal for name in names for goal in self._goals(name, targets)]
             command = [*self._ninja(), "-k", "0", "-j", str(processor_count()), *goals]
             run(command, "the build", environment=self._meson_environment(), folder=self.folder)
+
+    def _locked(self) -> AbstractContextManager[None]:
+        return locked(self.home / f"{self.folder.name}.lock")
+
+    def _compilers(self) -> dict[str, list[str]]:
+        """The commands that get a script of that name in `home`, which puts ccache before them."""
+        return {name: [str(self.toolchain.gnu_program(name))] for name in ("gcc", "g++")}
+
+    def _setup_options(self) -> list[str]:
+        return []
 
     def _ninja(self) -> list[str]:
         return [str(self.toolchain.program("ninja"))]
@@ -86,23 +98,26 @@ class Build:
             self._write_compiler_scripts()
             self._remove_abandoned_builds()
             command = [self.toolchain.program("meson"), "setup", "--werror", self.folder, CHECKOUT]
-            output_of([str(part) for part in command], "configuring", environment=environment)
+            output_of([*map(str, command), *self._setup_options()], "configuring", environment=environment)
 
     def _write_compiler_scripts(self) -> None:
         link = self.home / "source"
         if not link.is_symlink():
             link.symlink_to(CHECKOUT)
-        for compiler in ("gcc", "g++"):
-            script = self.home / compiler
+        for name, command in self._compilers().items():
+            if (self.home / name).exists():  # the checkout's other build may be running it
+                continue
+            script = self.home / f"{name}.partial"
             script.write_text(
                 COMPILER_SCRIPT.format(
                     checkout=shlex.quote(os.path.relpath(CHECKOUT, self.folder)),
                     ccache_folder=shlex.quote(str(cache_folder() / "ccache")),
                     ccache=shlex.quote(str(self.toolchain.program("ccache"))),
-                    compiler=shlex.quote(str(self.toolchain.gnu_program(compiler))),
+                    compiler=shlex.join(command),
                 )
             )
             script.chmod(0o755)
+            script.replace(self.home / name)
 
     def _remove_abandoned_builds(self) -> None:
         """Removes the build folders of checkouts that are gone, such as the temporary ones of pip."""
@@ -114,7 +129,11 @@ class Build:
         entries = json.loads((self.folder / "meson-info" / "intro-targets.json").read_text(encoding="utf-8"))
         return {
             entry["name"]: Target(
-                entry["name"], entry["type"], Path(entry["defined_in"]), [Path(file) for file in entry["filename"]]
+                entry["name"],
+                entry["type"],
+                Path(entry["defined_in"]),
+                [Path(file) for file in entry["filename"]],
+                [Path(os.path.normpath(file)) for part in entry["target_sources"] for file in part.get("sources", ())],
             )
             for entry in entries
         }

@@ -24,7 +24,7 @@ def libcore_path(build: Build) -> Path:
 
 def plugin_paths(build: Build) -> list[Path]:
     """What libcore loads from its own folder on demand. MPI itself is the user's, and is never bundled."""
-    return sorted(libcore_path(build).parent.glob("libmxcore_*.so"))
+    return sorted(libcore_path(build).parent.glob("libmxcore_mpi*.so"))
 
 
 def provide_bundle(build: Build) -> Path:

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from tools.build import Build
 from tools.cache import CHECKOUT
 from tools.console import DevError, exit_status
+from tools.cuda import CudaBuild
 from tools.demo import run_demo
 from tools.formatting import format_sources
 from tools.jvm import MODULES, only, run_maven
@@ -52,7 +53,7 @@ def _parser() -> argparse.ArgumentParser:
             command.add_argument("operands", nargs="*", metavar=operand, help=operand_help)
 
     add("demo", "go from a folder of pictures to a C program that names them")
-    add("build", "build everything, or some targets", "TARGET", "core, python, java, a folder of core/, or a file")
+    add("build", "build everything, or some targets", "TARGET", "core, python, java, cuda, a folder of core/, a file")
     add(
         "test",
         "build and run tests; arguments after -- go to them",
@@ -76,7 +77,7 @@ def _dispatch(options: argparse.Namespace, passed_on: list[str]) -> int:
     elif options.command == "test":
         return run_tests(build, options.operands, passed_on)
     elif options.command == "run":
-        _replace_process(passed_on, build.environment())
+        _replace_process(passed_on, _run_environment(build))
     elif options.command == "lint":
         lint(build, options.operands)
     elif options.command == "format":
@@ -89,7 +90,15 @@ def _dispatch(options: argparse.Namespace, passed_on: list[str]) -> int:
     return 0
 
 
+def _run_environment(build: Build) -> dict[str, str]:
+    cuda = CudaBuild(build.toolchain)
+    return {**(cuda.plugin_variables() if cuda.plugin.exists() else {}), **build.environment()}
+
+
 def _build(build: Build, names: list[str]) -> None:
+    if names[:1] == ["cuda"]:
+        CudaBuild(build.toolchain).make(names[1:])
+        return
     native = [name for name in names if name not in MODULES]
     modules = [name for name in MODULES if name in names or not names]
     if native or not names:

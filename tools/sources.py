@@ -45,7 +45,7 @@ def walk(root: Path) -> Iterator[Path]:
 
 
 def native_files(files: Sequence[Path]) -> list[Path]:
-    return [file for file in files if file.suffix in (".c", ".cpp", ".h")]
+    return [file for file in files if file.suffix in (".c", ".cpp", ".cu", ".h")]
 
 
 def python_files(files: Sequence[Path]) -> list[Path]:

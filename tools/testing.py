@@ -7,7 +7,7 @@ import shutil
 import tempfile
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from xml.etree import ElementTree
@@ -15,11 +15,13 @@ from xml.etree import ElementTree
 from tools.build import Build, Target
 from tools.cache import CHECKOUT
 from tools.console import DevError, say, status_of
+from tools.cuda import PLUGIN_TESTS, CudaBuild
 from tools.environments import PYTORCH
 from tools.jvm import MODULES, maven_status, only
 
-# This suite installs other frameworks, several GB of them, so it runs only when it is named.
+# These suites install several GB, of other frameworks and of NVIDIA's toolkit, so they run only when they are named.
 PEERS = "peers"
+CUDA = "cuda"
 
 
 @dataclass(frozen=True)
@@ -28,19 +30,23 @@ class Suite:
     targets: list[str]
     command: list[str]
     report_option: str  # followed by a path, it asks for a JUnit report
+    variables: dict[str, str] = field(default_factory=dict)
 
 
 def run_tests(build: Build, names: Sequence[str], arguments: Sequence[str]) -> int:
     """Builds and runs the named suites, or all of them, passing `arguments` to each. Returns the exit status."""
     suites = _find_suites(build, with_peers=PEERS in names)
-    known = [*dict.fromkeys(suite.name for suite in suites), *MODULES, PEERS]
+    known = [*dict.fromkeys(suite.name for suite in suites), *MODULES, PEERS, CUDA]
     for name in names:
         if name not in known:
             raise DevError(f'there is no test suite "{name}"; there are: {", ".join(known)}')
     if names:
         suites = [suite for suite in suites if suite.name in names]
-    if suites:
-        build.make([target for suite in suites for target in suite.targets] if names else [])
+    if CUDA in names:
+        suites += _cuda_suites(build, arguments)
+    needed = [target for suite in suites for target in suite.targets]
+    if needed:
+        build.make(needed if names else [])
     runs = [(suite.name, partial(_run_suite, build, suite, arguments)) for suite in suites]
     runs += [(name, partial(_run_module, build, name, arguments)) for name in MODULES if name in names or not names]
 
@@ -63,18 +69,35 @@ def run_tests(build: Build, names: Sequence[str], arguments: Sequence[str]) -> i
 def _find_suites(build: Build, *, with_peers: bool) -> list[Suite]:
     """The GoogleTest programs, which are Meson's targets test_NAME, and the folders tests/NAME with pytest files."""
     targets = build.targets()
-    suites = [
+    suites = _programs(targets)
+    for folder in sorted((CHECKOUT / "tests").iterdir()):
+        if any(folder.glob("test_*.py")) and folder.name != CUDA and (with_peers or folder.name != PEERS):
+            suites.append(_pytest_suite(build, folder, _needed_by_pytest(folder.name, targets)))
+    return suites
+
+
+def _cuda_suites(build: Build, arguments: Sequence[str]) -> list[Suite]:
+    """Builds the plug-in. Its suite has both kinds of test, and arguments choose the kind that they are meant for."""
+    cuda = CudaBuild(build.toolchain)
+    cuda.make()
+    programs = [replace(suite, name=CUDA, targets=[]) for suite in _programs(cuda.targets())]
+    scripts = [_pytest_suite(build, PLUGIN_TESTS, ["python"])]
+    suites = programs + scripts if not arguments else programs if arguments[0].startswith("--gtest") else scripts
+    return [replace(suite, variables=cuda.plugin_variables()) for suite in suites]
+
+
+def _programs(targets: dict[str, Target]) -> list[Suite]:
+    return [
         Suite(name[len("test_") :], [name], [str(target.files[0]), "--gtest_brief=1"], "--gtest_output=xml:")
         for name, target in targets.items()
         if name.startswith("test_") and target.kind == "executable"
     ]
-    for folder in sorted((CHECKOUT / "tests").iterdir()):
-        if any(folder.glob("test_*.py")) and (with_peers or folder.name != PEERS):
-            python = PYTORCH.python() if folder.name == PEERS else build.toolchain.program("python")
-            command = [str(python), "-m", "pytest", "-q", str(folder)]
-            command += ["-o", f"cache_dir={build.home / 'pytest'}"]
-            suites.append(Suite(folder.name, _needed_by_pytest(folder.name, targets), command, "--junitxml="))
-    return suites
+
+
+def _pytest_suite(build: Build, folder: Path, targets: list[str]) -> Suite:
+    python = PYTORCH.python() if folder.name == PEERS else build.toolchain.program("python")
+    command = [str(python), "-m", "pytest", "-q", str(folder), "-o", f"cache_dir={build.home / 'pytest'}"]
+    return Suite(folder.name, targets, command, "--junitxml=")
 
 
 def _needed_by_pytest(suite: str, targets: dict[str, Target]) -> list[str]:
@@ -88,7 +111,7 @@ def _run_suite(build: Build, suite: Suite, arguments: Sequence[str]) -> Counter[
     with tempfile.TemporaryDirectory(prefix="mxcore-report-") as folder:
         report = Path(folder) / "report.xml"
         command = [*suite.command, f"{suite.report_option}{report}", *arguments]
-        status = status_of(command, environment=build.environment(), folder=CHECKOUT)
+        status = status_of(command, environment={**build.environment(), **suite.variables}, folder=CHECKOUT)
         counts = count_results(report) if report.exists() else Counter()
     return _with_status(suite.name, counts, status)
 

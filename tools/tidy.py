@@ -16,6 +16,7 @@ from pathlib import Path
 from tools.build import Build
 from tools.cache import CHECKOUT, cache_folder
 from tools.console import processor_count, say
+from tools.cuda import PLUGIN_SOURCES, PLUGIN_TESTS, CudaBuild
 from tools.includes import files_read
 from tools.jvm import jni_flags, provide_jvm
 from tools.toolchain import TRIPLE, Toolchain
@@ -40,8 +41,12 @@ class Unit:
 
 def tidy(build: Build, files: Sequence[Path]) -> bool:
     """Prints the findings in these sources and headers, and returns whether there were none."""
-    build.targets()  # brings compile_commands.json up to date
-    units, unbuilt = _units_covering(files, {**_read_units(build), **_jni_units(build, files)})
+    known = {**_read_units(build), **_jni_units(build, files)}
+    units, unbuilt = _units_covering(files, known)
+    if any(folder in file.parents for file in unbuilt for folder in (PLUGIN_SOURCES.parent, PLUGIN_TESTS)):
+        cuda = CudaBuild(build.toolchain)
+        units, unbuilt = _units_covering(files, {**_read_units(cuda), **known})
+        unbuilt = sorted(set(unbuilt) - _read_by_nvcc(cuda))
     for file in unbuilt:
         print(f"{_relative(file)}: error: no meson.build compiles this file, nor any file that includes it")
 
@@ -73,12 +78,19 @@ def _relative(path: Path) -> str:
 
 
 def _read_units(build: Build) -> dict[Path, Unit]:
+    build.targets()  # brings compile_commands.json up to date
     units = {}
     for entry in json.loads((build.folder / "compile_commands.json").read_text(encoding="utf-8")):
         source = Path(os.path.normpath(build.folder / entry["file"]))
         if _is_written_by_hand(source, build):
             units[source] = _unit(build, source, shlex.split(entry["command"]))
     return units
+
+
+def _read_by_nvcc(cuda: CudaBuild) -> set[Path]:
+    """clang-tidy checks the host's code. What nvcc alone reads is left to its warnings."""
+    sources = [source for target in cuda.targets().values() if target.kind == "custom" for source in target.sources]
+    return {file for source in sources for file in files_read(source, [CHECKOUT])}
 
 
 def _jni_units(build: Build, files: Sequence[Path]) -> dict[Path, Unit]:

@@ -1,4 +1,4 @@
-"""The compilers, libraries and tools of toolchain.txt, installed from conda-forge on first use."""
+"""The compilers, libraries and tools of toolchain.txt and cuda_toolchain.txt, installed from conda-forge on first use."""
 
 from __future__ import annotations
 
@@ -55,8 +55,8 @@ class Toolchain:
         return variables
 
 
-def package_list() -> list[str]:
-    lines = (line.strip() for line in Path(__file__).with_suffix(".txt").read_text(encoding="utf-8").splitlines())
+def package_list(name: str = "toolchain.txt") -> list[str]:
+    lines = (line.strip() for line in Path(__file__).with_name(name).read_text(encoding="utf-8").splitlines())
     return sorted(line for line in lines if line and not line.startswith("#"))
 
 
@@ -71,11 +71,18 @@ def provide_toolchain() -> Toolchain:
         raise DevError(f"conda-forge's compilers do not work under {cache}; set MXCORE_CACHE to a path without spaces")
     packages = package_list()
     prefix = cache / "toolchains" / short_hash(CHANNEL, *packages)
-    return Toolchain(made_once(prefix, lambda folder: _install(packages, folder)))
+    return Toolchain(made_once(prefix, lambda folder: _install("compilers and libraries", packages, folder)))
 
 
-def _install(packages: list[str], prefix: Path) -> None:
-    say(f"installing compilers and libraries from {CHANNEL} into {prefix} (once; about 3 GB)")
+def provide_cuda_toolkit() -> Path:
+    """The prefix of cuda_toolchain.txt. It is apart, so that only those who build the CUDA plug-in wait for it."""
+    packages = package_list("cuda_toolchain.txt")
+    prefix = cache_folder() / "toolchains" / f"cuda-{short_hash(CHANNEL, *packages)}"
+    return made_once(prefix, lambda folder: _install("nvcc and NVIDIA's libraries", packages, folder))
+
+
+def _install(what: str, packages: list[str], prefix: Path) -> None:
+    say(f"installing {what} from {CHANNEL} into {prefix} (once; 2 to 3 GB)")
     install_packages(packages, prefix)
     keep_notices(prefix)
 

@@ -9,7 +9,7 @@ from tools.includes import find_header, included_names
 
 OPERATING_SYSTEM = r"(sys|linux)/.*|(dirent|dlfcn|fcntl|pthread|sched|signal|unistd|windows)\.h"
 HOMES = {
-    r"oneapi/.*|dnnl.*|(cuda|cudnn|cublas).*|[a-z]*intrin\.h": ["core/backends"],
+    r"oneapi/.*|dnnl.*|(cuda|cudnn|cublas|nccl).*|[a-z]*intrin\.h": ["core/backends"],
     r"hwy/.*": ["core/backends", "core/data"],
     r"(opencv2|webp)/.*|(jerror|jpeglib|png|turbojpeg)\.h": ["core/data"],
     OPERATING_SYSTEM: ["core/base"],
@@ -28,7 +28,9 @@ def layer_of(file, root):
 
 def faults(root):
     order = layers()
-    files = [file for top in ("core", "capi") for file in (root / top).rglob("*") if file.suffix in (".h", ".cpp")]
+    files = [
+        file for top in ("core", "capi") for file in (root / top).rglob("*") if file.suffix in (".h", ".cpp", ".cu")
+    ]
     assert files
     for file in sorted(files):
         where, layer = file.relative_to(root), layer_of(file, root)
