@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/backends/cpu/cpu_backend.h"
+#include "core/backends/cuda/gpu.h"
 #include "core/base/error.h"
 #include "core/base/thread_pool.h"
 
@@ -36,14 +37,14 @@ Device& find_device(std::string_view name) {
   const std::string_view kind = name.substr(0, colon);
   const std::int64_t index = colon == std::string_view::npos ? 0 : parse_integer(name.substr(colon + 1)).value_or(-1);
   if (index < 0 || index > INT32_MAX)
-    fail(R"(the device is {}, expected a name such as "cpu" or "cpu:1")", quote(name));
+    fail(R"(the device is {}, expected a name such as "cpu" or "gpu:0")", quote(name));
   if (kind == "cpu") return cpu(static_cast<int>(index));
+  if (kind == "gpu") return cuda::find_gpu(static_cast<int>(index));
   const auto lock = lock_shared_state();
   for (const std::unique_ptr<Backend>& backend : backends()) {
     if (backend->device().kind() == kind && backend->device().index() == index) return backend->device();
   }
-  fail(Fault::device, "there is no device {}: {}", quote(name),
-       kind == "gpu" ? "this library has no GPU back end" : R"(expected a name such as "cpu" or "cpu:1")");
+  fail(Fault::device, R"(there is no device {}: expected a name such as "cpu" or "gpu:0")", quote(name));
 }
 
 }  // namespace mxcore

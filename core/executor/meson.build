@@ -9,6 +9,7 @@ sources = files(
   'plan.cpp',
   'profiler.cpp',
   'promote.cpp',
+  'replays.cpp',
   'settings.cpp',
   'simplify.cpp',
   'staging.cpp',

@@ -8,6 +8,7 @@
 
 #include "core/primitives/convolution.h"
 #include "core/primitives/elementwise.h"
+#include "core/primitives/kinds.h"
 #include "core/primitives/matmul.h"
 #include "core/primitives/movement.h"
 #include "core/primitives/normalization.h"
@@ -18,11 +19,6 @@
 
 namespace mxcore {
 namespace {
-
-template <class... Kinds>
-bool is_any(const Instruction& instruction) {
-  return (... || (instruction.as<Kinds>() != nullptr));
-}
 
 /// Those that cannot leave the range of their operands by much, and round once.
 bool is_simple(Function function) {

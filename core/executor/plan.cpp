@@ -11,6 +11,7 @@
 #include "core/executor/memory_plan.h"
 #include "core/executor/mixed_precision.h"
 #include "core/executor/profiler.h"
+#include "core/executor/replays.h"
 #include "core/executor/simplify.h"
 
 namespace mxcore {
@@ -74,6 +75,7 @@ const Tensor& Arena::reserve(std::size_t bytes, Device& device) {
 struct Plan::Compiled {
   ~Compiled() {
     const ForkDelay delay;  // Freeing kernels takes the locks that making them did.
+    replays.reset();
     schedule.steps.clear();
   }
 
@@ -97,17 +99,29 @@ struct Plan::Compiled {
     };
     std::optional<StepTimer> timer;
     if (is_profiling()) timer.emplace(number, phase, schedule, *device);
-    for (const Step& step : schedule.steps) {
-      if (stage && step.stage != *stage) continue;
+    const auto queue = [&](std::size_t position) {
+      const Step& step = schedule.steps[position];
       const auto reads_end = std::ranges::transform(step.reads, addresses.begin(), address_of).out;
       const auto writes_end = std::ranges::transform(step.writes, reads_end, address_of).out;
       const Addresses reads(addresses.begin(), reads_end);
       const Addresses writes(reads_end, writes_end);
       timer ? timer->run(step, reads, writes) : step.kernel(reads, writes);
-      if (!finished) continue;
-      for (const auto [kind, index] : finished_by[static_cast<std::size_t>(&step - schedule.steps.data())]) {
+    };
+    const auto report = [&](std::size_t position) {
+      for (const auto [kind, index] : finished_by[position]) {
         finished(kind == Place::Kind::input ? inputs[index] : outputs[index]);
       }
+    };
+    if (replays && !timer) {
+      Replays::Run whole{.stage = stage, .address_of = std::cref(address_of_whole), .queue = std::cref(queue)};
+      if (finished) whole.report = std::cref(report);
+      replays->queue(whole);
+      return;
+    }
+    for (std::size_t position = 0; position < schedule.steps.size(); ++position) {
+      if (stage && schedule.steps[position].stage != *stage) continue;
+      queue(position);
+      if (finished) report(position);
     }
     if (timer) timer->finish();
   }
@@ -124,6 +138,8 @@ struct Plan::Compiled {
   std::vector<std::vector<Place>> finished_by;
   /// Room for the addresses of any one step.
   std::vector<void*> addresses;
+  /// On a device that can record its work.
+  std::optional<Replays> replays;
 };
 
 Plan::Plan(const Program& program, Device& device, const PlanSettings& settings)
@@ -134,6 +150,9 @@ Plan::Plan(const Program& program, Device& device, const PlanSettings& settings)
   plan.schedule = compile(program, device, settings);
   plan.memory = plan_memory(plan.schedule, program.results(), device, settings.reuse_memory);
   plan.finished_by = results_by_last_step(plan.schedule, plan.memory);
+  if (StreamDevice* const recorder = with_streams(device)) {
+    plan.replays.emplace(*recorder, plan.schedule, plan.memory, plan.finished_by);
+  }
   for (const ValueId input : program.inputs()) plan.input_types.push_back(program.type(input));
   plan.used_inputs.resize(plan.input_types.size());
   for (const Result& result : program.results()) {

@@ -1,10 +1,8 @@
 // NVIDIA's GPUs as the rest of libcore sees them. The plug-in is loaded by the first call that needs it.
 #pragma once
 
-#include <memory>
-
-#include "core/backends/backend.h"
 #include "core/backends/cuda/plugin/table.h"
+#include "core/base/error.h"
 #include "core/tensor/stream_device.h"
 
 namespace mxcore::cuda {
@@ -12,10 +10,16 @@ namespace mxcore::cuda {
 /// 0 if the plug-in, the driver or a library is missing.
 int gpu_count();
 
-/// The back end of "gpu:`index`", for `find_device`. Fails with Fault::device and a message that says what is missing.
-std::unique_ptr<Backend> make_gpu_backend(int index);
+/// "gpu:`index`", whose back end is registered on first use. Fails with Fault::device and a message that says what is
+/// missing.
+Device& find_gpu(int index);
 
-/// Fails in the same way, and in a process that was forked after the first use of a GPU.
+/// Waits for each GPU that this process has used, and then throws the first of their faults. It loads nothing.
+void wait_for_used_gpus();
+/// Makes the GPU's next wait, or one that is under way, throw `error`. Any thread may call it.
+void report_fault(Device& gpu, const Error& error);
+
+/// Fails as `find_gpu` does, and in a process that was forked after the first use of a GPU.
 const core_cuda& plugin();
 /// Turns a status of the table into an Error with the plug-in's words.
 void check(int status);

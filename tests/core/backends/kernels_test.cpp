@@ -199,7 +199,7 @@ TEST(Devices, AreFoundByName) {
   EXPECT_EQ(&find_device("cpu:3"), &cpu(3));
   const Device& deferred = deferred_device();
   EXPECT_EQ(&find_device("deferred"), &deferred);
-  EXPECT_THAT(error_of([] { find_device("gpu:0"); }), HasSubstr("no GPU back end"));
+  EXPECT_THAT(error_of([] { find_device("gpu:99"); }), HasSubstr("there is no device \"gpu:99\""));
   EXPECT_THAT(error_of([] { find_device("cpu:x"); }), HasSubstr("expected a name such as"));
   EXPECT_THAT(error_of([] { find_device("cpu:64"); }), HasSubstr("numbered 0 to 63"));
 }
