@@ -3,6 +3,7 @@
 
 #include "core/backends/cpu/convolution/on_onednn.h"
 #include "core/backends/cpu/convolution/planar.h"
+#include "core/backends/cpu/convolution/winograd.h"
 #include "core/backends/cpu/kernels.h"
 #include "core/primitives/convolution.h"
 
@@ -32,14 +33,14 @@ bool add_first(std::initializer_list<OwnKernel> kernels, Scheduler& scheduler, c
 
 bool add_convolution(Scheduler& scheduler, const Group& group) {
   const Instruction& product = *group[0];
-  const std::initializer_list<OwnKernel> own = {};
+  const std::initializer_list<OwnKernel> own = {add_winograd};
   return add_first(own, scheduler, group, product.as<Convolution>()->geometry, product.inputs[0], product.outputs[0]) ||
          add_onednn_convolution(scheduler, group);
 }
 
 bool add_convolution_data_gradient(Scheduler& scheduler, const Group& group) {
   const Instruction& gradient = *group[0];
-  const std::initializer_list<OwnKernel> own = {};
+  const std::initializer_list<OwnKernel> own = {add_winograd_data_gradient};
   return add_first(own, scheduler, group, gradient.as<ConvolutionDataGradient>()->geometry, gradient.outputs[0],
                    gradient.inputs[0]) ||
          add_onednn_data_gradient(scheduler, group);
@@ -47,7 +48,7 @@ bool add_convolution_data_gradient(Scheduler& scheduler, const Group& group) {
 
 bool add_convolution_weight_gradient(Scheduler& scheduler, const Group& group) {
   const Instruction& gradient = *group[0];
-  const std::initializer_list<OwnKernel> own = {};
+  const std::initializer_list<OwnKernel> own = {add_winograd_weight_gradient};
   return add_first(own, scheduler, group, gradient.as<ConvolutionWeightGradient>()->geometry, gradient.inputs[1],
                    gradient.inputs[0]) ||
          add_onednn_weight_gradient(scheduler, group);
