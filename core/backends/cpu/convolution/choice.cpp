@@ -1,6 +1,7 @@
 // Which kernel runs a convolution or its gradient: the first of our own that takes it, or else oneDNN.
 #include <algorithm>
 
+#include "core/backends/cpu/convolution/dense.h"
 #include "core/backends/cpu/convolution/on_onednn.h"
 #include "core/backends/cpu/convolution/planar.h"
 #include "core/backends/cpu/convolution/winograd.h"
@@ -25,7 +26,8 @@ bool add_first(std::initializer_list<OwnKernel> kernels, Scheduler& scheduler, c
     return Slide{data[2 + axis],    output[2 + axis],    window.kernel[at],
                  window.stride[at], window.dilation[at], window.pad_before[at]};
   };
-  const Planar problem{data[0], data[1], output[1], geometry.groups, slide(window.rank() - 2), slide(window.rank() - 1)};
+  const Planar problem{
+      data[0], data[1], output[1], geometry.groups, slide(window.rank() - 2), slide(window.rank() - 1)};
   return std::ranges::any_of(kernels, [&](OwnKernel add) { return add(scheduler, group, problem); });
 }
 
@@ -33,14 +35,14 @@ bool add_first(std::initializer_list<OwnKernel> kernels, Scheduler& scheduler, c
 
 bool add_convolution(Scheduler& scheduler, const Group& group) {
   const Instruction& product = *group[0];
-  const std::initializer_list<OwnKernel> own = {add_winograd};
+  const std::initializer_list<OwnKernel> own = {add_winograd, add_dense_convolution};
   return add_first(own, scheduler, group, product.as<Convolution>()->geometry, product.inputs[0], product.outputs[0]) ||
          add_onednn_convolution(scheduler, group);
 }
 
 bool add_convolution_data_gradient(Scheduler& scheduler, const Group& group) {
   const Instruction& gradient = *group[0];
-  const std::initializer_list<OwnKernel> own = {add_winograd_data_gradient};
+  const std::initializer_list<OwnKernel> own = {add_winograd_data_gradient, add_dense_data_gradient};
   return add_first(own, scheduler, group, gradient.as<ConvolutionDataGradient>()->geometry, gradient.outputs[0],
                    gradient.inputs[0]) ||
          add_onednn_data_gradient(scheduler, group);
@@ -48,7 +50,7 @@ bool add_convolution_data_gradient(Scheduler& scheduler, const Group& group) {
 
 bool add_convolution_weight_gradient(Scheduler& scheduler, const Group& group) {
   const Instruction& gradient = *group[0];
-  const std::initializer_list<OwnKernel> own = {add_winograd_weight_gradient};
+  const std::initializer_list<OwnKernel> own = {add_winograd_weight_gradient, add_dense_weight_gradient};
   return add_first(own, scheduler, group, gradient.as<ConvolutionWeightGradient>()->geometry, gradient.inputs[1],
                    gradient.inputs[0]) ||
          add_onednn_weight_gradient(scheduler, group);

@@ -13,7 +13,17 @@ namespace {
 using Operand = PostOperation::Operand;
 
 /// The parts of a `Finish`, in its order.
-enum class Part : std::uint8_t { bias, residual, scale, shift, shifted_residual, slope, lowest, highest, last_residual };
+enum class Part : std::uint8_t {
+  bias,
+  residual,
+  scale,
+  shift,
+  shifted_residual,
+  slope,
+  lowest,
+  highest,
+  last_residual
+};
 
 /// The earliest part after `last` that can hold an operation.
 std::optional<Part> part_for(const PostOperation& operation, std::optional<Part> last) {
@@ -32,13 +42,17 @@ std::optional<Part> part_for(const PostOperation& operation, std::optional<Part>
 }  // namespace
 
 BufferId packed_weights(Scheduler& scheduler, ValueId weights, const std::string& format, std::int64_t count,
-                        const Packer& pack) {
+                        const Packer& pack, const Packer& unpack) {
   if (const auto* const constant = produced_by<Constant>(scheduler.program(), weights)) {
-    return scheduler.packed(*constant, format, [&](const Tensor& plain) {
-      const Tensor packed = Tensor::empty({DType::float32, {count}}, plain.device());
-      pack(static_cast<const float*>(plain.address()), static_cast<float*>(packed.address()));
-      return packed;
-    });
+    const auto conversion = [](const Packer& convert, const Shape& shape) -> ConstantPool::Conversion {
+      if (!convert) return {};
+      return [convert, shape](const Tensor& from) {
+        const Tensor to = Tensor::empty({DType::float32, shape}, from.device());
+        convert(static_cast<const float*>(from.address()), static_cast<float*>(to.address()));
+        return to;
+      };
+    };
+    return scheduler.packed(*constant, format, conversion(pack, {count}), conversion(unpack, scheduler.shape(weights)));
   }
   const BufferId plain = scheduler.read(weights, Layout::row_major);
   const BufferId packed = scheduler.scratch(static_cast<std::size_t>(count) * sizeof(float));
@@ -47,6 +61,12 @@ BufferId packed_weights(Scheduler& scheduler, ValueId weights, const std::string
   };
   scheduler.add_step({.name = "pack weights (" + format + ")", .reads = {plain}, .writes = {packed}, .kernel = kernel});
   return packed;
+}
+
+void add_weight_gradient_step(Scheduler& scheduler, const Group& group, Step step, std::size_t scratch_bytes) {
+  for (const ValueId input : group[0]->inputs) step.reads.push_back(scheduler.read(input, Layout::channels_last));
+  step.writes = {scheduler.define(group[0]->outputs[0], Layout::row_major), scheduler.scratch(scratch_bytes)};
+  scheduler.add_step(std::move(step));
 }
 
 FinishOperands::FinishOperands(Scheduler& scheduler, const Group& group, Step& step) {
@@ -104,7 +124,8 @@ void FinishOperands::add_steps(Scheduler& scheduler, const Group& group, Step st
   for (std::size_t index = 1; index < done_; ++index) fused += " + " + group[index]->primitive->describe();
   step.name.insert(std::min(step.name.find(" ("), step.name.size()), fused);
   scheduler.add_step(std::move(step));
-  if (done_ < group.size()) add_chain(scheduler, Group(group.begin() + static_cast<std::ptrdiff_t>(done_), group.end()));
+  if (done_ < group.size())
+    add_chain(scheduler, Group(group.begin() + static_cast<std::ptrdiff_t>(done_), group.end()));
 }
 
 }  // namespace mxcore::cpu_kernels

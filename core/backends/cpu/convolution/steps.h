@@ -1,6 +1,7 @@
 // What the steps of our own convolution kernels share.
 #pragma once
 
+#include <array>
 #include <atomic>
 
 #include "core/backends/cpu/convolution/finish.h"
@@ -14,8 +15,9 @@ using Packer = std::function<void(const float* plain, float* packed)>;
 
 /// Row-major weights as `count` floats in a kernel's own format, whose name must tell it from every other, that of
 /// another vector width included. A constant is packed once, and anything else by a step of each run.
+/// With `unpack`, which gives back every bit, a model need not keep the plain weights.
 BufferId packed_weights(Scheduler& scheduler, ValueId weights, const std::string& format, std::int64_t count,
-                        const Packer& pack);
+                        const Packer& pack, const Packer& unpack = {});
 
 /// The bias of a group's convolution, and as many of its post-operations as a `Finish` can hold.
 class FinishOperands {
@@ -40,13 +42,28 @@ class FinishOperands {
   std::size_t done_ = 1;
 };
 
-/// Calls `body(slot, item)` for each item in [0, count). Each thread takes the next as soon as it is free, and no two
-/// hold the same slot in [0, threads) at once, so a slot can own scratch space.
+/// Completes a weight gradient's step. It reads its inputs channels-last, and writes its result and then the scratch.
+void add_weight_gradient_step(Scheduler& scheduler, const Group& group, Step step, std::size_t scratch_bytes);
+
+/// Calls `body(slot, item)` for each item in [0, count). No two threads hold the same slot in [0, threads) at once, so
+/// a slot can own scratch space. Each goes through neighbouring items, whose operands it can therefore fetch early, and
+/// then takes what the others have left.
 template <class Body>
 void parallel_items(int threads, std::int64_t count, const Body& body) {
-  std::atomic<std::int64_t> next = 0;
-  parallel_shares(threads, std::min<std::int64_t>(threads, count), [&](std::int64_t slot) {
-    for (std::int64_t item = next++; item < count; item = next++) body(slot, item);
+  struct alignas(64) Queue {
+    std::atomic<std::int64_t> taken = 0;
+  };
+  std::array<Queue, 32> all;
+  const std::int64_t slots = std::min<std::int64_t>(threads, count);
+  const std::int64_t queues = std::min(slots, std::ssize(all));
+  parallel_shares(threads, slots, [&](std::int64_t slot) {
+    for (std::int64_t turn = 0; turn < queues; ++turn) {
+      const std::int64_t queue = (slot + turn) % queues;
+      std::atomic<std::int64_t>& taken = all[static_cast<std::size_t>(queue)].taken;
+      const std::int64_t first = count * queue / queues;
+      const std::int64_t end = count * (queue + 1) / queues;
+      for (std::int64_t item = first + taken++; item < end; item = first + taken++) body(slot, item);
+    }
   });
 }
 

@@ -34,25 +34,35 @@ class Tiling {
   using Run = decltype(&Tile<1, 1>::run);
 
   Tiling(std::int64_t rows, std::int64_t vectors) {
-    static constexpr auto all = table(std::make_integer_sequence<int, tallest * panel_vectors>());
     const std::int64_t most = std::min<std::int64_t>(tallest, most_sums / vectors);
     count_ = (rows + most - 1) / most;
     height_ = rows / count_;
     taller_ = rows % count_;
-    const auto at = static_cast<std::size_t>(((vectors - 1) * tallest) + height_);
-    runs_ = {all[at - 1], taller_ > 0 ? all[at] : nullptr};
+    runs_ = {of(height_, vectors), taller_ > 0 ? of(height_ + 1, vectors) : nullptr};
+  }
+
+  static Run of(std::int64_t rows, std::int64_t vectors) {
+    static constexpr auto all = table(std::make_integer_sequence<int, tallest * panel_vectors>());
+    return all[static_cast<std::size_t>(((vectors - 1) * tallest) + rows - 1)];
   }
 
   std::int64_t count() const { return count_; }
 
+  /// Calls `visit(first_row, height)` for each tile.
+  template <class Visit>
+  HWY_INLINE void for_each_height(const Visit& visit) const {
+    for (std::int64_t tile = 0, row = 0; tile < count_; ++tile) {
+      const std::int64_t height = height_ + (tile < taller_ ? 1 : 0);
+      visit(row, height);
+      row += height;
+    }
+  }
+
   /// Calls `visit(run, first_row)` for each tile.
   template <class Visit>
   HWY_INLINE void for_each(const Visit& visit) const {
-    for (std::int64_t tile = 0, row = 0; tile < count_; ++tile) {
-      const bool is_taller = tile < taller_;
-      visit(runs_[is_taller ? 1 : 0], row);
-      row += height_ + (is_taller ? 1 : 0);
-    }
+    for_each_height([&](std::int64_t row, std::int64_t height)
+                        HWY_ATTR { visit(runs_[height > height_ ? 1 : 0], row); });
   }
 
  private:

@@ -31,7 +31,8 @@ BufferId transformed_weights(Scheduler& scheduler, ValueId weights, const Winogr
       block.width = tiles.in_vectors(block.columns);
       block.point_stride = problem.channels * block.width;
       block.values = packed + (filter * tiles.points() * problem.channels) + (channel * block.width);
-      tiles.transforms.weights(plain + (channel * block.row_stride) + (filter * block.column_stride), for_gradient, block);
+      tiles.transforms.weights(plain + (channel * block.row_stride) + (filter * block.column_stride), for_gradient,
+                               block);
     });
   };
   return packed_weights(scheduler, weights,
@@ -61,8 +62,8 @@ class WinogradKernel {
   void operator()(Addresses reads, Addresses writes) const {
     const Finish finish = finish_(reads);
     parallel_items(threads_, blocks_ * parts_, [&](std::int64_t slot, std::int64_t item) {
-      run(item / parts_, item % parts_, tiles_.data(reads[0], zeros_.data()), static_cast<const float*>(reads[1]), finish,
-          static_cast<float*>(writes[0]), static_cast<float*>(writes[1]) + (slot * slot_size()));
+      run(item / parts_, item % parts_, tiles_.data(reads[0], zeros_.data()), static_cast<const float*>(reads[1]),
+          finish, static_cast<float*>(writes[0]), static_cast<float*>(writes[1]) + (slot * slot_size()));
     });
   }
 
@@ -77,8 +78,7 @@ class WinogradKernel {
     const std::int64_t room = second_level_cache_bytes() / 8 * 7 / (tiles_.points() * std::int64_t{sizeof(float)});
     const std::int64_t per_tile = tiles_.in_vectors(problem.channels) + widest();
     const std::int64_t beside_weights = (room - (problem.channels * tiles_.in_vectors(problem.filters))) / per_tile;
-    std::int64_t most_tiles = beside_weights >= 24 ? 24 : beside_weights >= 12 ? 12 : 54;
-    if (const char* t = getenv(beside_weights >= 12 ? "TS" : "TL")) most_tiles = atoi(t);
+    const std::int64_t most_tiles = beside_weights >= 24 ? 24 : beside_weights >= 12 ? 12 : 54;
     blocks_ = divide_up(tiles_.count(), most_tiles);
     if (blocks_ >= 4 * threads_ || blocks_ % threads_ == 0) return;
     if (beside_weights < 12) parts_ = std::min(panels_, threads_ / std::gcd(blocks_, std::int64_t{threads_}));
@@ -100,13 +100,14 @@ class WinogradKernel {
       const std::int64_t filter = panel * tiles_.products.panel;
       const std::int64_t filters = std::min(tiles_.products.panel, problem.filters - filter);
       const std::int64_t width = tiles_.in_vectors(filters);
-      tiles_.products.multiply({.count = tiles_.points(),
-                                .rows = count,
-                                .depth = problem.channels,
-                                .width = width,
-                                .left = {scratch, data_stride_},
-                                .right = {weights + (filter * tiles_.points() * problem.channels), problem.channels * width},
-                                .result = {products, product_stride_}});
+      tiles_.products.multiply(
+          {.count = tiles_.points(),
+           .rows = count,
+           .depth = problem.channels,
+           .width = width,
+           .left = {scratch, data_stride_},
+           .right = {weights + (filter * tiles_.points() * problem.channels), problem.channels * width},
+           .result = {products, product_stride_}});
       tiles_.transforms.output({first, count, filter, filters, products, product_stride_, width, lanes}, shape, finish,
                                output);
     }

@@ -91,7 +91,8 @@ HWY_INLINE Line<6> transform_line(const Line<6>& data) {
   constexpr float b2 = point_of<6>(1) * point_of<6>(1);
   Line<6> values;
   UNROLLED for (int end = 0; end < 2; ++end) {
-    values[5 * end] = hn::MulAdd(splat(a2 * b2), data[end], hn::NegMulAdd(splat(a2 + b2), data[end + 2], data[end + 4]));
+    values[5 * end] =
+        hn::MulAdd(splat(a2 * b2), data[end], hn::NegMulAdd(splat(a2 + b2), data[end + 2], data[end + 4]));
   }
   UNROLLED for (int pair = 0; pair < 2; ++pair) {
     const Vector other = splat(pair == 0 ? b2 : a2);

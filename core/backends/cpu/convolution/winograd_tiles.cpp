@@ -31,7 +31,9 @@ double cycles(const WinogradTiles& tiles, int weight_passes) {
 std::optional<WinogradTiles> WinogradTiles::choose(const Planar& problem, const KernelOptions& options,
                                                    int weight_passes) {
   const std::int64_t kernel = problem.rows.kernel;
-  const auto fits = [&](const Slide& slide) { return slide.kernel == kernel && slide.stride == 1 && slide.dilation == 1; };
+  const auto fits = [&](const Slide& slide) {
+    return slide.kernel == kernel && slide.stride == 1 && slide.dilation == 1;
+  };
   const ProductKernels products = product_kernels();
   // Kernels are gathered by offsets of 32 bits.
   constexpr std::int64_t most_channels = 1 << 20;

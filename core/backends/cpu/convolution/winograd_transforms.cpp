@@ -135,9 +135,8 @@ struct Transforms {
               return hn::MaskedGatherIndex(mask, Tag(), taps + (((down * kernel) + across) * tap_stride), offsets);
             },
             [](const Line<kernel>& line) HWY_ATTR { return evaluate_at_points<points>(line); },
-            [&](int down, int across, Vector value) HWY_ATTR {
-              store(hn::Mul(value, splat(weight_at(down, across))), step_on(values, to.point_stride));
-            });
+            [&](int down, int across, Vector value)
+                HWY_ATTR { store(hn::Mul(value, splat(weight_at(down, across))), step_on(values, to.point_stride)); });
       }
     }
   }
@@ -193,7 +192,8 @@ struct Transforms {
         const std::int64_t columns = std::min<std::int64_t>(tile, shape.width - walk.column());
         for (std::int64_t row = 0; row < rows; ++row) {
           for (std::int64_t column = 0; column < columns; ++column) {
-            finisher(load(kept + (((row * tile) + column) * lanes)), corner + (row * row_stride) + (column * pixel_stride));
+            finisher(load(kept + (((row * tile) + column) * lanes)),
+                     corner + (row * row_stride) + (column * pixel_stride));
           }
         }
       }

@@ -1,5 +1,6 @@
 // The transforms of Winograd's method. A square tile of outputs is the interpolation of products at `points` by
-// `points` points, where `points` is the tile's side plus the kernel's, less one. Transformed values lie point by point.
+// `points` points, where `points` is the tile's side plus the kernel's, less one. Transformed values lie point by
+// point.
 #pragma once
 
 #include <cstdint>

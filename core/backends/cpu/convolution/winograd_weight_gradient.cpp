@@ -34,7 +34,9 @@ class WeightGradientKernel {
     auto* const result = static_cast<float*>(writes[0]);
     auto* const scratch = static_cast<float*>(writes[1]);
     const std::int64_t count = tiles_.problem.weight_count();
-    const auto result_of = [&](std::int64_t part) { return part == 0 ? result : scratch + slots_size() + ((part - 1) * count); };
+    const auto result_of = [&](std::int64_t part) {
+      return part == 0 ? result : scratch + slots_size() + ((part - 1) * count);
+    };
     parallel_items(threads_, blocks_ * parts_, [&](std::int64_t slot, std::int64_t item) {
       run(item % blocks_, item / blocks_, tiles_.output(reads[0], zeros_.data()), tiles_.data(reads[1], zeros_.data()),
           result_of(item / blocks_), scratch + (slot * slot_size()));
@@ -48,9 +50,11 @@ class WeightGradientKernel {
 
  private:
   static constexpr std::int64_t widest = 64;
-  static inline const std::int64_t tiles_at_once = getenv("TW") ? atoi(getenv("TW")) : 24;
+  static constexpr std::int64_t tiles_at_once = 32;
 
-  std::int64_t slot_size() const { return tiles_.points() * ((panels_ * sum_stride_) + data_stride_ + gradient_stride_); }
+  std::int64_t slot_size() const {
+    return tiles_.points() * ((panels_ * sum_stride_) + data_stride_ + gradient_stride_);
+  }
   std::int64_t slots_size() const { return std::min<std::int64_t>(threads_, blocks_ * parts_) * slot_size(); }
 
   void run(std::int64_t block, std::int64_t part, const TiledImages& gradient, const TiledImages& data, float* result,
@@ -66,7 +70,8 @@ class WeightGradientKernel {
     float* const gradient_values = data_values + (points * data_stride_);
     const auto for_each_panel = [&](const auto& visit) {
       float* sums = scratch;
-      for (std::int64_t channel = first_channel; channel < end_channel; channel += width_, sums += points * sum_stride_) {
+      for (std::int64_t channel = first_channel; channel < end_channel;
+           channel += width_, sums += points * sum_stride_) {
         const std::int64_t channels = std::min(width_, end_channel - channel);
         visit(channel, channels, tiles_.in_vectors(channels), sums);
       }
@@ -76,8 +81,8 @@ class WeightGradientKernel {
     const std::int64_t end = tiles_.count() * (part + 1) / parts_;
     for (std::int64_t first = tiles_.count() * part / parts_, count = 0; first < end; first += count) {
       count = divide_up(end - first, divide_up(end - first, tiles_at_once));
-      tiles_.transforms.output_gradient(gradient,
-                                        {first, count, filter, filters, gradient_values, gradient_stride_, filters_, lanes});
+      tiles_.transforms.output_gradient(
+          gradient, {first, count, filter, filters, gradient_values, gradient_stride_, filters_, lanes});
       for_each_panel([&](std::int64_t channel, std::int64_t channels, std::int64_t width, float* sums) {
         tiles_.transforms.data(data, {first, count, channel, channels, data_values, data_stride_, width, lanes});
         tiles_.products.add_transposed({.count = points,
@@ -119,12 +124,10 @@ class WeightGradientKernel {
 bool add_winograd_weight_gradient(Scheduler& scheduler, const Group& group, const Planar& problem) {
   const std::optional<WinogradTiles> tiles = WinogradTiles::choose(problem, scheduler.options(), 1);
   if (!tiles) return false;
-  const Instruction& gradient = *group[0];
   const WeightGradientKernel kernel(*tiles, scheduler.threads());
-  Step step{.name = text("convolution weight gradient ({})", tiles->name()), .kernel = kernel, .flops = problem.flops()};
-  for (const ValueId input : gradient.inputs) step.reads.push_back(scheduler.read(input, Layout::channels_last));
-  step.writes = {scheduler.define(gradient.outputs[0], Layout::row_major), scheduler.scratch(kernel.scratch_bytes())};
-  scheduler.add_step(std::move(step));
+  const std::string name = text("convolution weight gradient ({})", tiles->name());
+  add_weight_gradient_step(scheduler, group, {.name = name, .kernel = kernel, .flops = problem.flops()},
+                           kernel.scratch_bytes());
   return true;
 }
 
