@@ -105,7 +105,7 @@ class DeferredBackend final : public Backend {
       };
     }
     for (const BufferId result : schedule.results) {
-      ConstantPool::Entry& constant = schedule.buffers[result].constant;
+      ConstantPool::Entry& constant = schedule.buffers[schedule.locate(result).whole].constant;
       if (constant) constant = std::make_shared<const Tensor>(constant->on(device_));  // The executor copies these.
     }
     return schedule;
@@ -116,8 +116,10 @@ class DeferredBackend final : public Backend {
                                Addresses addresses) const {
     std::vector<void*> real;
     for (std::size_t index = 0; index < buffers.size(); ++index) {
-      const Buffer& buffer = schedule.buffers[buffers[index]];
-      real.push_back(buffer.constant ? buffer.constant->address() : device_.translate(addresses[index], buffer.bytes));
+      const auto [whole, offset] = schedule.locate(buffers[index]);
+      const ConstantPool::Entry& constant = schedule.buffers[whole].constant;
+      real.push_back(constant ? static_cast<std::byte*>(constant->address()) + offset
+                              : device_.translate(addresses[index], schedule.buffers[buffers[index]].bytes));
     }
     return real;
   }
