@@ -1,12 +1,16 @@
 #include "core/base/process.h"
 
 #include <fcntl.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <array>
 #include <climits>
 #include <csignal>
+#include <cstdio>
 #include <cstdlib>
+#include <thread>
 
 #include "core/base/error.h"
 
@@ -26,6 +30,13 @@ Status status_of(std::int64_t process) {
   const std::vector<std::string_view> words = split(std::string_view(line).substr(name_end), ' ');
   if (words.size() < 3) return {};
   return {words[1] != "Z", parse_integer(words[2]).value_or(0)};
+}
+
+bool is_unread_pipe(int descriptor) {
+  struct stat file{};
+  int unread = 0;
+  return ::fstat(descriptor, &file) == 0 && S_ISFIFO(file.st_mode) && ::ioctl(descriptor, FIONREAD, &unread) == 0 &&
+         unread > 0;
 }
 
 constexpr int standard_signals = 32;
@@ -76,6 +87,15 @@ std::optional<std::int64_t> running_children(std::int64_t process) {
 void call_at_exit(void (*handler)(int status)) {
   const auto call = [](int status, void* function) { reinterpret_cast<void (*)(int)>(function)(status); };
   ensure(::on_exit(call, reinterpret_cast<void*>(handler)) == 0, "a handler of exit is installed");
+}
+
+void flush_standard_streams(std::chrono::milliseconds patience) {
+  std::fflush(nullptr);
+  const auto deadline = std::chrono::steady_clock::now() + patience;
+  while ((is_unread_pipe(STDOUT_FILENO) || is_unread_pipe(STDERR_FILENO)) &&
+         std::chrono::steady_clock::now() < deadline) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  }
 }
 
 DefaultVariable::DefaultVariable(const char* name, const char* value)

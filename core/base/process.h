@@ -1,6 +1,7 @@
 // This process and its surroundings.
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -29,6 +30,9 @@ std::optional<std::int64_t> running_children(std::int64_t process);
 
 /// Has `exit` call `handler` with its status. A forked child inherits that.
 void call_at_exit(void (*handler)(int status));
+
+/// Writes out what C's streams hold. Where the standard output or error is a pipe, waits until it has been read.
+void flush_standard_streams(std::chrono::milliseconds patience);
 
 /// Gives an environment variable that is not set a value, for as long as the object lives.
 class DefaultVariable {

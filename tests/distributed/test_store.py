@@ -100,6 +100,32 @@ def test_a_dead_or_silent_rank_ends_the_job(mpiexec, python, kind, blow):
         assert "rank 1 has been silent for 3 seconds" in result.stderr
 
 
+@pytest.mark.parametrize(
+    ("ending", "status", "message"),
+    [
+        ("os.kill(os.getpid(), signal.SIGSTOP) if kv.rank == 1 else kv.barrier()", 1, "rank 1 has been silent"),
+        ("os.kill(os.getpid(), signal.SIGSTOP) if kv.rank == 1 else None", 1, ""),
+        ("time.sleep(300) if kv.rank == 1 else sys.exit(3)", 3, ""),
+    ],
+    ids=["a peer is silent", "it is silent at the end", "it computes"],
+)
+def test_a_rank_ends_the_job_though_the_launcher_overlooks_its_exit(mpiexec, python, ending, status, message):
+    """The launcher watches a rank's socket. On a busy machine it may miss its closing; here a child keeps it open."""
+    program = f"""{JOINED}
+        import select, signal, warnings
+        warnings.simplefilter("ignore")
+        if kv.rank == 0 and os.fork() == 0:
+            until_the_launcher_ends = select.poll()
+            until_the_launcher_ends.register(int(os.environ["PMI_FD"]), select.POLLHUP)
+            until_the_launcher_ends.poll()
+            os._exit(0)
+        {ending}
+    """
+    result = mpiexec(2, *python(program, "dist_async", "3"), timeout=60)
+    assert result.returncode == status
+    assert message in result.stderr
+
+
 def test_a_slow_rank_trips_no_timeout_and_its_peer_sleeps(mpiexec, python):
     program = f"""{JOINED}
         if kv.rank == 1:

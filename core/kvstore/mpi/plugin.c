@@ -13,7 +13,7 @@
 #define MPI_FUNCTIONS(X)                                                                                   \
   X(Comm_create_keyval) X(Comm_idup) X(Comm_rank) X(Comm_set_attr) X(Comm_set_errhandler) X(Comm_size)     \
   X(Error_string) X(Finalize) X(Finalized) X(Get_count) X(Iallgather) X(Ialltoall) X(Ibcast) X(Init_thread) \
-  X(Initialized) X(Iprobe) X(Irecv) X(Isend) X(Query_thread) X(Test)
+  X(Initialized) X(Iprobe) X(Irecv) X(Isend) X(Query_thread) X(Test) X(Abort)
 // clang-format on
 
 // NOLINTBEGIN(readability-identifier-naming,bugprone-macro-parentheses): the members have MPI's names.
@@ -108,6 +108,8 @@ static int broadcast(void* bytes, int size, int root, core_mpi_request* request)
   return mpi.Ibcast(bytes, size, MPI_BYTE, root, communicator, native(request));
 }
 
+static int end_job(int status) { return mpi.Abort(MPI_COMM_WORLD, status); }
+
 static const core_mpi table = {
     .struct_size = sizeof(core_mpi),
     .version = CORE_MPI_VERSION,
@@ -124,6 +126,7 @@ static const core_mpi table = {
     .all_to_all = all_to_all,
     .all_gather = all_gather,
     .broadcast = broadcast,
+    .end_job = end_job,
 };
 
 #ifdef CORE_MPI_UNLINKED

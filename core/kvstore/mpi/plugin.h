@@ -38,6 +38,9 @@ typedef struct core_mpi {
   /** Piece i comes from rank i, which has it in that place. */
   int (*all_gather)(void* pieces, int piece_size, core_mpi_request* request);
   int (*broadcast)(void* bytes, int size, int root, core_mpi_request* request);
+
+  /** Has the launcher end every rank, with this status. It may call `exit`, or return. */
+  int (*end_job)(int status);
 } core_mpi;
 
 /** The type of `core_mpi_plugin`, which is all that a plug-in exports. One that is not linked against MPI gets its

@@ -65,7 +65,8 @@ class World {
 
   explicit World(const Mpi& mpi);
   void start(Lock& lock);
-  void leave(int status, bool may_finalize) noexcept;
+  void leave(int status, bool is_exiting) noexcept;
+  void part_from_peers(Lock& lock, int status, bool is_exiting);
   void run_thread();
   void work_in_background(Lock& lock);
   void serve(Lock& lock);

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <atomic>
 #include <thread>
+#include <utility>
 
 #include "core/base/file.h"
 #include "core/base/process.h"
@@ -99,6 +100,8 @@ void World::start(Lock& lock) {
     if (failure_) return;
   }
 
+  // Only now, so that it runs before any handler that MPI has installed.
+  call_at_exit([](int status) { the_world.load()->leave(status & 0xFF, true); });
   int allows_threads = 0;
   const auto before_finalize = [] { the_world.load()->leave(0, false); };
   mpi_.check(mpi_.functions->join(before_finalize, &mpi_.rank, &mpi_.size, &allows_threads, &joining_));
@@ -116,8 +119,6 @@ void World::start(Lock& lock) {
   sequence_.emplace(mpi_);
   peers_.resize(static_cast<std::size_t>(size()));
   if (!owns_mpi_ && allows_threads != 0) start_own_thread();
-  // Only now, so that it runs before any handler that MPI has installed.
-  call_at_exit([](int status) { the_world.load()->leave(status & 0xFF, true); });
   stage_ = Stage::working;
 }
 
@@ -142,12 +143,26 @@ void World::run_thread() {
   changed_.notify_all();
 }
 
-/// A rank that has succeeded waits for the others, and serves them meanwhile. A process that ends without finalizing
-/// MPI makes the launcher end the job, so that is the way out of every failure.
-void World::leave(int status, bool may_finalize) noexcept {
+/// For when the process exits, or its host finalizes MPI. Unless all ranks part in good order, it ends the job.
+///
+/// To exit without finalizing is not enough. MPICH's launcher ends the other ranks only if it sees this one's socket
+/// close before it learns of the exit, which is a race, and one that a child who inherits the socket always decides.
+void World::leave(int status, bool is_exiting) noexcept {
   if (process_id() != process_) return;
   Lock lock(mutex_);
-  if (stage_ != Stage::working || failure_) return;
+  if (stage_ > Stage::working) return;
+  // A host that finalizes MPI after a failed start has done without us.
+  const bool is_awaited = size() > 1 && (is_exiting || stage_ == Stage::working);
+  if (stage_ == Stage::working && !failure_) part_from_peers(lock, status, is_exiting);
+  if (std::exchange(stage_, Stage::ended) == Stage::ended || !is_awaited) return;
+  lock.unlock();
+  // The launcher drops what it has not read by then, and that is where this rank has said what went wrong.
+  flush_standard_streams(grace);
+  mpi_.functions->end_job(status == 0 ? 1 : status);
+}
+
+/// A rank that has succeeded waits for the others, and serves them meanwhile. Reaches Stage::ended if all goes well.
+void World::part_from_peers(Lock& lock, int status, bool is_exiting) {
   stage_ = Stage::leaving;
   const Clock::time_point began = Clock::now();
   const auto wait_for_all = [&](const auto& has_peer_done, const auto& has_self_done) {
@@ -167,13 +182,12 @@ void World::leave(int status, bool may_finalize) noexcept {
     stage_ = Stage::closing;
     tell_all({.kind = Message::Kind::last});
     wait_for_all([&](int peer) { return peers_[peer].is_closed; }, [&] { return !mailbox_->is_busy(); });
-    stage_ = may_finalize && owns_mpi_ ? Stage::finalizing : Stage::ended;
-  } catch (const std::exception&) {
-    stage_ = Stage::ended;
+    stage_ = is_exiting && owns_mpi_ ? Stage::finalizing : Stage::ended;
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the stage tells.
   }
   failure_ = Error(Fault::device, "this process has left its job, since it or MPI is ending");
   changed_.notify_all();
-  changed_.wait_for(lock, std::chrono::duration<double>(timeout_), [&] { return stage_ == Stage::ended; });
+  changed_.wait_for(lock, std::chrono::duration<double>(timeout_), [&] { return stage_ != Stage::finalizing; });
 }
 
 }  // namespace mxcore::messaging
