@@ -1,12 +1,15 @@
 #include "core/kvstore/compression.h"
 
 #include <array>
+#include <cmath>
 #include <limits>
 
 #include "core/tensor/sparse.h"
 
 namespace mxcore {
 namespace {
+
+constexpr float not_a_number = std::numeric_limits<float>::quiet_NaN();
 
 void declare_as(Fields& fields, CompressionSettings& settings, const char* type, const char* threshold) {
   fields.optional(type, settings.type, "The form in which gradients travel.").one_of({"none", "bfloat16", "2bit"});
@@ -39,8 +42,10 @@ void quantize(std::span<float> values, std::span<float> residual, float threshol
     const float held = residual[index] + values[index];
     // Without branches, which the signs of a gradient would defeat.
     const int steps = static_cast<int>(held >= threshold) - static_cast<int>(held <= -threshold);
-    values[index] = static_cast<float>(steps) * threshold;
-    residual[index] = held - values[index];
+    const float sent = static_cast<float>(steps) * threshold;
+    const bool is_finite = std::isfinite(held);
+    values[index] = is_finite ? sent : not_a_number;
+    residual[index] = is_finite ? held - sent : residual[index];
   }
 }
 
@@ -49,14 +54,14 @@ void encode_two_bits(std::span<const float> values, std::span<std::uint8_t> code
     unsigned byte = 0;
     for (std::size_t index = first; index < first + 4; ++index) {
       const float value = index < values.size() ? values[index] : 0;
-      byte = (byte << 2U) | (static_cast<unsigned>(value != 0) << 1U) | static_cast<unsigned>(value > 0);
+      byte = (byte << 2U) | (static_cast<unsigned>(std::abs(value) > 0) << 1U) | static_cast<unsigned>(!(value <= 0));
     }
     codes[first / 4] = static_cast<std::uint8_t>(byte);
   }
 }
 
 void add_two_bits(std::span<const std::uint8_t> codes, float threshold, std::span<float> sums) {
-  const std::array<float, 4> meanings{0, 0, -threshold, threshold};
+  const std::array<float, 4> meanings{0, not_a_number, -threshold, threshold};
   for (std::size_t index = 0; index < sums.size(); ++index) {
     sums[index] += meanings[(codes[index / 4] >> (6 - (2 * (index % 4)))) & 3U];
   }

@@ -32,8 +32,10 @@ bool travels_in_two_bits(const Compression& compression, DType dtype);
 constexpr std::size_t two_bit_bytes(std::size_t count) { return (count + 3) / 4; }
 
 /// Adds `values` to `residual`, and replaces each by what that can now send: `threshold`, its negative, or 0.
+/// Where the sum is not finite, it sends NaN and the residual stays as it was, since it could never recover.
 void quantize(std::span<float> values, std::span<float> residual, float threshold);
 /// Writes quantized values in MXNet's code: 11 for positive, 10 for negative, and the first in a byte's top two bits.
+/// NaN is 01, which MXNet does not use.
 void encode_two_bits(std::span<const float> values, std::span<std::uint8_t> codes);
 /// Adds what `codes` stand for to `sums`.
 void add_two_bits(std::span<const std::uint8_t> codes, float threshold, std::span<float> sums);

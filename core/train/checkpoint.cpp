@@ -247,11 +247,24 @@ void save_checkpoint(const Checkpoint& checkpoint, const std::string& prefix) {
 }
 
 void remove_checkpoints_before(const std::string& prefix, std::int64_t number, std::int64_t kept) {
-  std::vector<NumberedFile> earlier = numbered_files(prefix, ".states");
-  std::erase_if(earlier, [&](const NumberedFile& file) {
-    const bool has_our_name = file.path.ends_with(numbered_path("", file.number, ".states"));
-    return file.number >= number || !has_our_name || !first_section_is(file.path, files_tag);
-  });
+  const auto earlier_files = [&](std::string_view extension) {
+    std::vector<NumberedFile> files = numbered_files(prefix, extension);
+    std::erase_if(files, [&](const NumberedFile& file) {
+      const bool has_our_name = file.path.ends_with(numbered_path("", file.number, extension));
+      return file.number >= number || !has_our_name || !first_section_is(file.path, files_tag);
+    });
+    return files;
+  };
+  // A save that was cut short has either made a checkpoint, which counts like any other, or replaced nothing.
+  for (const NumberedFile& file : earlier_files(".states.pending")) {
+    const Paths paths(prefix, file.number);
+    if (is_pending_whole(paths)) {
+      rename_file(paths.pending, paths.states);
+    } else {
+      remove_file(paths.pending);
+    }
+  }
+  const std::vector<NumberedFile> earlier = earlier_files(".states");
   for (std::int64_t index = 0; index < std::ssize(earlier) - kept; ++index) {
     // The state goes last, so that the next call finds whatever a killed one has left.
     const Paths paths(prefix, earlier[index].number);

@@ -139,6 +139,12 @@ void DataParallel::share_loss_scale(Executors executors) const {
   for (Executor* executor : executors) executor->set_loss_scale(loss_scale_->factor());
 }
 
+void DataParallel::pass_over_update() {
+  if (!is_asynchronous()) return;
+  const std::int64_t count = optimizer_->updates() + 1;
+  for (const std::string& name : trained_) optimizer_->set_updates(name, count);
+}
+
 void DataParallel::spread(Executors executors, const Strings& names) {
   if (executors.size() < 2) return;
   const NamedTensors sources = chosen(executors.front()->values(), names);

@@ -60,6 +60,8 @@ class DataParallel {
   /// Steps along the reduced gradients, multiplied by `scale`. With the precision float16, it changes no weight unless
   /// they are all finite, and adjusts the loss scale.
   void update(Executors executors, double scale);
+  /// In place of an update, for a rank with no rows. An asynchronous one counts it, since the others' schedules do.
+  void pass_over_update();
 
   /// Takes up what other ranks have pushed to an asynchronous store since this one's last update.
   void refresh(Executors executors);

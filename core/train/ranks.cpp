@@ -21,6 +21,19 @@ std::string attempt(const std::function<std::string()>& make) {
   }
 }
 
+/// A message is limited in size, and every rank holds a few copies of it.
+constexpr std::size_t piece_bytes = std::size_t{1} << 22U;
+
+/// On rank `to`, the `bytes` of rank `from`; elsewhere nothing.
+std::string pass_on(Collective& ranks, std::string_view purpose, std::string_view bytes, int from, int to) {
+  std::string whole;
+  for (std::size_t sent = 0;; sent += piece_bytes) {
+    const Strings pieces = ranks.all_gather(purpose, ranks.rank() == from ? bytes.substr(sent, piece_bytes) : "");
+    if (ranks.rank() == to) whole += pieces[from];
+    if (pieces[from].size() < piece_bytes) return whole;
+  }
+}
+
 }  // namespace
 
 Ranks::Ranks(std::shared_ptr<Collective> collective) : collective_(std::move(collective)) {
@@ -68,10 +81,7 @@ void Ranks::expect_same(std::string_view purpose, const Options& facts) const {
 
 Strings Ranks::collect(std::string_view purpose, std::string bytes) const {
   Strings all(1);
-  for (int from = 1; from < size(); ++from) {
-    Strings round = collective_->all_gather(purpose, from == rank() ? bytes : std::string_view());
-    if (is_first()) all.push_back(std::move(round[from]));
-  }
+  for (int from = 1; from < size(); ++from) all.push_back(pass_on(*collective_, purpose, bytes, from, 0));
   if (!is_first()) return {};
   all[0] = std::move(bytes);
   return all;
@@ -80,8 +90,8 @@ Strings Ranks::collect(std::string_view purpose, std::string bytes) const {
 std::string Ranks::deal(std::string_view purpose, const Strings& parts) const {
   std::string own = is_first() ? parts.at(0) : "";
   for (int to = 1; to < size(); ++to) {
-    Strings round = collective_->all_gather(purpose, is_first() ? parts.at(to) : std::string_view());
-    if (to == rank()) own = std::move(round[0]);
+    std::string part = pass_on(*collective_, purpose, is_first() ? parts.at(to) : std::string_view(), 0, to);
+    if (to == rank()) own = std::move(part);
   }
   return own;
 }

@@ -32,7 +32,7 @@ class Ranks {
   /// Fails on all ranks unless all have the same facts, whose keys are noun phrases.
   void expect_same(std::string_view purpose, const Options& facts) const;
 
-  /// On rank 0, every rank's bytes; elsewhere nothing. Only rank 0 needs the memory for all.
+  /// On rank 0, every rank's bytes, of any length; elsewhere nothing. Only rank 0 needs the memory for all.
   Strings collect(std::string_view purpose, std::string bytes) const;
   /// The reverse: this rank's element of the list that rank 0 gives.
   std::string deal(std::string_view purpose, const Strings& parts) const;

@@ -317,6 +317,8 @@ void Trainer::step(const Batch& batch, std::span<Metric* const> metrics) {
   if (round.real_rows > 0) {
     parallel_->reduce(gradients, busy, pass);
     parallel_->update(executors(), 1 / static_cast<double>(round.real_rows));
+  } else {
+    parallel_->pass_over_update();
   }
   ++steps_;
   measure(outcomes, metrics, ranks_in_step());

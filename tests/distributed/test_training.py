@@ -39,6 +39,7 @@ def files_in(folder):
 
 
 def test_one_two_and_four_ranks_train_the_same_weights(run):
+    """mxnet#9611: 101 records on 4 workers, and shards smaller than a batch"""
     (alone,) = run(None, programs.many_runs)
     assert alone["plain"]["steps"] == 12
     assert alone["plain"]["metrics"]["validation accuracy"] > 0.9
@@ -65,6 +66,7 @@ def test_compressed_gradients_keep_ranks_identical_and_still_teach(run):
 
 
 def test_a_job_that_is_stopped_killed_and_relaunched_ends_with_the_bytes_of_an_unbroken_one(run, mpiexec, tmp_path):
+    """NVIDIA/DALI#1791, and the worker that dies of mxnet#9611"""
     options = {"compression": "2bit"}
     whole = run(2, programs.long_run, "whole", options)
     assert [each["steps"] for each in whole] == [20, 20]
@@ -110,6 +112,10 @@ def test_a_schedule_goes_on_when_an_asynchronous_run_changes_its_ranks(run):
     assert (alone["first step"], alone["first update"]) == (5, 5)
     for each in run(2, programs.long_run, "a", options):
         assert (each["first step"], each["first update"]) == (9, 9)
+
+
+def test_an_asynchronous_rank_that_gets_only_padding_keeps_to_the_schedule(run):
+    assert run(2, programs.padded_asynchronously) == [(12, 12, pytest.approx(0.08))] * 2
 
 
 @pytest.mark.parametrize("step", [9, 12], ids=["within an epoch", "at its end"])

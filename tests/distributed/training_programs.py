@@ -176,6 +176,14 @@ def asynchronous():
     return result | {"accuracy": trainer.evaluate(data)["accuracy"], "steps": trainer.steps}
 
 
+def padded_asynchronously():
+    """The last batch of an epoch has one row, so that every rank but the first gets only padding."""
+    data = batches()
+    trainer = trainer_for(network(), data, kvstore="dist_async")
+    trainer.fit(data, epochs=2, progress=False)
+    return trainer.steps, trainer.optimizer.num_update, trainer.optimizer.learning_rate
+
+
 def wide_run():
     """Its gradients are large enough to show in the counters of a network."""
     return fitted(network(hidden=4096), batches(), rate=0.001)

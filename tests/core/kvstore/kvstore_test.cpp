@@ -3,6 +3,8 @@
 
 #include <gmock/gmock.h>
 
+#include <cmath>
+
 #include "core/kvstore/compression.h"
 #include "core/tensor/sparse.h"
 #include "tests/core/support/deferred_device.h"
@@ -26,6 +28,20 @@ TEST(Compression, TwoBitsAreMxnets) {
   std::vector<float> sums(5, 1);
   add_two_bits(codes, 0.5F, sums);
   EXPECT_THAT(sums, ElementsAre(1.5, 0.5, 1, 1.5, 1));
+}
+
+TEST(Compression, WhatIsNotFiniteArrivesAsNanAndSparesTheResidual) {
+  using testing::IsNan;
+  std::vector<float> values{NAN, INFINITY, -INFINITY, -1};
+  std::vector<float> residual(4, 0.25F);
+  quantize(values, residual, 0.5F);
+  EXPECT_THAT(residual, ElementsAre(0.25, 0.25, 0.25, -0.25));
+
+  std::vector<std::uint8_t> codes(1);
+  encode_two_bits(values, codes);
+  std::vector<float> sums(4);
+  add_two_bits(codes, 0.5F, sums);
+  EXPECT_THAT(sums, ElementsAre(IsNan(), IsNan(), IsNan(), -0.5));
 }
 
 TEST(KVStore, SumsUpdatesAndPullsOnDevices) {

@@ -199,6 +199,23 @@ TEST_F(Checkpoints, ASaveFirstFinishesOneThatWasCutShort) {
   EXPECT_EQ(files().at("net-0001.states"), cut_short.at("net-0001.states.pending"));
 }
 
+TEST_F(Checkpoints, ThoseThatWereCutShortAreRemovedInTheirTurn) {
+  for (std::int64_t number = 1; number <= 5; ++number) {
+    advance(1, number);
+    const std::string states = text("{}-000{}.states", prefix_, number);
+    if (number < 5) rename_file(states, states + ".pending");
+  }
+  // These two saves did not get as far as their weights.
+  write_file(prefix_ + "-0002.params", "another program's");
+  remove_file(prefix_ + "-0004.params");
+
+  remove_checkpoints_before(prefix_, 5, 1);
+  EXPECT_THAT(list_folder(folder_.path()),
+              testing::UnorderedElementsAre("net-0002.params", "net-0003.params", "net-0003.states", "net-0005.params",
+                                            "net-0005.states", "net-symbol.json"));
+  EXPECT_EQ(load_checkpoint(prefix_, 3).steps, 3);
+}
+
 TEST_F(Checkpoints, DamagedOnesGiveWayOnlyToAnOlderWholeOne) {
   for (int number = 1; number <= 4; ++number) advance(1, number);
   remove_file(prefix_ + "-0004.states");

@@ -57,6 +57,7 @@ TEST(SeveralDevices, EvaluateSaveAndResumeWithStatisticsOfTheirOwn) {
   EXPECT_EQ(second.weights(), unbroken.weights());
 }
 
+// mxnet#11338
 TEST(Gradients, ThatAreAddedAreTheSumOfTheSeparatePassesOnEveryBackEnd) {
   for (Device* const device : {&cpu(), &deferred_device(1)}) {
     const auto gradient_of = [&](GradientRequest request, const std::vector<int>& batches) {
@@ -130,6 +131,48 @@ TEST(Gradients, AreReducedWhileTheBackwardPassGoesOn) {
   EXPECT_THAT(twins->events, ElementsAre("sum fc2_weight", "made fc1_weight", "sum shift", "sum fc1_weight", "finish"));
   for (std::size_t index = 0; index < expected.size(); ++index) {
     EXPECT_EQ(executor.gradients()[index].tensor.to_vector<double>(), expected[index]);
+  }
+}
+
+/// One of two ranks that run one after the other: the second hears what the first has said.
+class Replay final : public Collective {
+ public:
+  Replay(int rank, Strings heard) : rank_(rank), heard_(std::move(heard)) {}
+  int rank() const override { return rank_; }
+  int size() const override { return 2; }
+  void start_sum(std::string_view /*purpose*/, const NamedTensors& /*bucket*/, const Compression& /*compression*/,
+                 const std::vector<Tensor>& /*residuals*/) override {}
+  void finish() override {}
+  void broadcast(std::string_view /*purpose*/, const NamedTensors& /*tensors*/, int /*root*/) override {}
+  Strings all_gather(std::string_view /*purpose*/, std::string_view bytes) override {
+    EXPECT_LE(bytes.size(), most_bytes);
+    Strings all(2, heard_.empty() ? "" : heard_.at(said.size()));
+    all[rank_] = said.emplace_back(bytes);
+    return all;
+  }
+
+  static constexpr std::size_t most_bytes = std::size_t{1} << 22U;
+  Strings said;
+
+ private:
+  int rank_;
+  Strings heard_;
+};
+
+TEST(Ranks, CollectAndDealMoreThanAMessageHolds) {
+  for (const std::size_t size : {std::size_t{0}, 2 * Replay::most_bytes, (2 * Replay::most_bytes) + 5}) {
+    std::string bytes(size, 'a');
+    for (std::size_t index = 0; index < size; index += 1000) bytes[index] = static_cast<char>(index % 251);
+
+    const auto giver = std::make_shared<Replay>(1, Strings());
+    EXPECT_TRUE(Ranks(giver).collect("a test", bytes).empty());
+    const auto collector = std::make_shared<Replay>(0, giver->said);
+    EXPECT_TRUE(Ranks(collector).collect("a test", "own") == (Strings{"own", bytes}));
+    EXPECT_EQ(collector->said.size(), giver->said.size());
+
+    const auto dealer = std::make_shared<Replay>(0, Strings());
+    EXPECT_EQ(Ranks(dealer).deal("a test", {"own", bytes}), "own");
+    EXPECT_TRUE(Ranks(std::make_shared<Replay>(1, dealer->said)).deal("a test", {}) == bytes);
   }
 }
 
