@@ -1,4 +1,9 @@
-# test_guest.py links this against each MPI library in turn. It is named here so that it is linted.
+# test_guest.py compiles these by itself. They are named here so that they are linted.
 if mpi_plugins.length() > 0
-  static_library('mpi_guest', 'guest.c', include_directories: [root_include, capi_include], build_by_default: false)
+  static_library(
+    'mpi_guest',
+    ['counting.c', 'guest.c'],
+    include_directories: [root_include, capi_include],
+    build_by_default: false,
+  )
 endif

@@ -1,10 +1,12 @@
 """The plug-in in C programs, with each ABI of MPI, and wherever MPI is installed."""
 
+import json
 import os
 import shutil
 import subprocess
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from tools.cache import CHECKOUT
@@ -49,6 +51,45 @@ def test_the_plugin_builds_by_itself_against_another_library(mpiexec, python, tm
     size, *libraries = result.stdout.split()
     assert (result.returncode, size) == (0, "2")
     assert {Path(each).name.partition(".")[0] for each in libraries} == {"libmpi", "own_mpi"}
+
+
+@pytest.mark.parametrize("kind", ["dist_sync", "dist_async"])
+def test_sparse_rows_cost_about_their_share_of_a_dense_exchange(mpiexec, python, tmp_path, kind):
+    """mxnet#11299. A plug-in counts what each rank hands to MPI."""
+    sources = [CHECKOUT / "core/kvstore/mpi/plugin.c", Path(__file__).with_name("counting.c")]
+    plugin = compile_c(tmp_path / "counting.so", "-shared", "-fPIC", *sources, "-lmpi")
+    program = """
+        import ctypes, json
+        kv = mx.kv.create(sys.argv[1])
+        plugin = ctypes.CDLL(os.environ["MXCORE_MPI"])
+        counters = [ctypes.c_int64.in_dll(plugin, name) for name in ("counted_bytes", "counted_calls")]
+        dense = mx.nd.ones((20_000, 32))
+        kv.init(0, dense)
+        kv.set_optimizer(mx.optimizer.SGD())
+
+        def cost(gradient, pull):
+            before = np.array([each.value for each in counters])
+            kv.barrier()
+            kv.push(0, gradient)
+            pull()
+            kv.barrier()
+            return (np.array([each.value for each in counters]) - before).tolist()
+
+        def sparse_cost(step):
+            ids = mx.nd.array(np.arange(0, 20_000, step), dtype="int64")
+            rows = mx.nd.sparse.row_sparse_array((dense[: ids.size], ids), shape=dense.shape)
+            return cost(rows, lambda: kv.row_sparse_pull(0, rows, row_ids=ids))
+
+        costs = [cost(dense, lambda: kv.pull(0, dense)), sparse_cost(1), sparse_cost(100)]
+        print(json.dumps(costs) + "\\n", end="")
+    """
+    result = mpiexec(2, *python(program, kind), env={"MXCORE_MPI": plugin})
+    assert result.returncode == 0, result.stderr
+    dense, all_rows, few_rows = sum(np.array(json.loads(line)) for line in result.stdout.splitlines())
+    assert dense[0] > 2 * 20_000 * 32 * 4
+    assert dense[0] * 0.99 < all_rows[0] < dense[0] * 1.15
+    assert dense[0] * 0.009 < few_rows[0] < dense[0] * 0.02
+    assert all_rows[1] < 1000, "no row travels by itself"
 
 
 def test_mpi_is_found_in_a_virtual_environment(mpiexec, python, tmp_path):

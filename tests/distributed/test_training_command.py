@@ -4,6 +4,7 @@ import json
 import os
 import signal
 import sys
+import venv
 
 import numpy as np
 import pytest
@@ -52,6 +53,15 @@ def test_four_workers_on_101_records_train_as_one_does(mpiexec, train, tmp_path)
     one, four = (mx.Model.load(tmp_path / prefix).weights() for prefix in ("one", "four"))
     for name, weight in one.items():
         np.testing.assert_allclose(four[name].asnumpy(), weight.asnumpy(), atol=1e-5)
+
+
+def test_workers_without_mpiexec_are_told_what_to_install(mpiexec, train, tmp_path):
+    venv.create(tmp_path / "bare", system_site_packages=True, symlinks=True)
+    command = [tmp_path / "bare/bin/python", *train("--model-prefix net --workers 2")[1:]]
+    result = mpiexec(None, *command, env={"PATH": tmp_path / "bare/bin"})
+    assert result.returncode == 1
+    assert 'there is no mpiexec; install MPICH, with "pip install mpich"' in result.stderr
+    assert "Traceback" not in result.stderr
 
 
 def test_sigterm_to_any_process_saves_and_only_the_first_rank_needs_the_files(mpiexec, train, tmp_path):

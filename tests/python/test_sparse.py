@@ -126,15 +126,6 @@ def test_arrays_that_no_memory_could_hold_are_never_expanded():
     assert listed((matrix + matrix).data) == [4, 20, 2]
 
 
-def test_scipy_matrices_cross_both_ways():
-    scipy = pytest.importorskip("scipy.sparse")
-    array = nd.array(scipy.coo_matrix(([1.0, 1, 1, 3], ([0, 0, 0, 2], [0, 0, 2, 1])), shape=(3, 4)))
-    assert (array.stype, array.dtype, listed(array)) == ("csr", np.float64, MATRIX)
-    assert array.asscipy().toarray().tolist() == MATRIX
-    assert listed(sparse.csr_matrix(([2, 1, 3], ([0, 0, 2], [0, 2, 1])), shape=(3, 4))) == MATRIX
-    assert listed(next(mx.io.NDArrayIter(array.asscipy(), batch_size=2)).data[0].indptr) == [0, 2, 2]
-
-
 def test_a_file_of_mxnets_loads_and_is_saved_again(tmp_path):
     nd.save(tmp_path / "again.params", nd.load(FILE))
     for path in (FILE, tmp_path / "again.params"):

@@ -135,6 +135,26 @@ def test_a_trainer_learns_leaves_unseen_rows_alone_and_resumes_exactly(task, tmp
     assert np.mean(np.asarray(scores).argmax(axis=1) == labels) > 0.95
 
 
+@pytest.mark.parametrize("options", [{}, {"context": [mx.cpu(0), mx.cpu(1)], "accumulate": 2}], ids=["whole", "pieces"])
+def test_a_padded_csr_batch_trains_as_its_real_rows_do(options):
+    net, inputs, labels = features()
+
+    def trained(*batches):
+        data = mx.io.NDArrayIter(inputs, labels, 16)
+        trainer = mx.Trainer(net, data, mx.optimizer.SGD(learning_rate=1, wd=0.1), seed=0, **options)
+        accuracy = mx.metric.Accuracy()
+        for batch in batches:
+            trainer.step(batch, [accuracy])
+        assert accuracy.num_inst == 21
+        return {name: each.asnumpy() for name, each in trainer.model().weights().items()}
+
+    first, last = mx.io.NDArrayIter(inputs[:21], labels[:21], 16)
+    assert (last.data[0].stype, last.pad) == ("csr", 11)
+    padded = trained(first, last)
+    for name, expected in trained(first, mx.io.DataBatch([inputs[16:21]], [nd.array(labels[16:21])])).items():
+        assert_allclose(padded[name], expected, atol=1e-6)
+
+
 def test_a_module_resumes_exactly(tmp_path):
     net, inputs, labels = words()
 
