@@ -1,6 +1,8 @@
 #include "core/executor/fold.h"
 
 #include <algorithm>
+#include <numeric>
+#include <optional>
 #include <set>
 #include <unordered_map>
 
@@ -10,6 +12,7 @@
 #include "core/primitives/elementwise.h"
 #include "core/primitives/matmul.h"
 #include "core/primitives/movement.h"
+#include "core/primitives/reduction.h"
 #include "core/primitives/rewrite.h"
 #include "core/primitives/sources.h"
 
@@ -81,6 +84,77 @@ Value absorb(Function function, Value product, Value other, ConstantValues& cons
   return program.apply(linear.primitive, operands)[0];
 }
 
+/// A matmul of matrices, or a convolution that is one at each pixel, whose weights and bias are constant.
+struct DenseLayer {
+  Value data;
+  Value weights;
+  /// Whether the weights are [units, features...].
+  bool has_units_first = true;
+  Value bias;
+};
+
+std::optional<DenseLayer> as_dense_layer(const Instruction& instruction, const Values& inputs,
+                                         ConstantValues& constants) {
+  const auto* const matrices = instruction.as<MatMul>();
+  if (const auto* const sliding = instruction.as<Convolution>()) {
+    const auto& [window, groups] = sliding->geometry;
+    const Ints ones(window.kernel.size(), 1);
+    const Ints zeros(ones.size());
+    if (groups != 1 || window.kernel != ones || window.stride != ones) return std::nullopt;
+    if (window.pad_before != zeros || window.pad_after != zeros) return std::nullopt;
+  } else if (matrices == nullptr || matrices->transposed.left || inputs[0].rank() != 2) {
+    return std::nullopt;
+  }
+  const auto is_constant = [&](Value value) { return constants.contains(value.program(), value.id()); };
+  if (size_of(inputs[0].dtype()) < sizeof(float) || !std::all_of(inputs.begin() + 1, inputs.end(), is_constant)) {
+    return std::nullopt;
+  }
+  return DenseLayer{inputs[0], inputs[1], matrices == nullptr || matrices->transposed.right,
+                    inputs.size() == 3 ? inputs[2] : Value()};
+}
+
+/// The tensor whose mean over all spatial axes `value` is, apart from a reshape; or none.
+Value averaged_tensor(Value value) {
+  const Program& program = value.program();
+  if (produced_by<Reshape>(program, value.id()) != nullptr) value = operand(value, 0);
+  const auto* const division = produced_by<Elementwise>(program, value.id());
+  if (division == nullptr || division->function != Function::divide) return {};
+  const auto* const reduce = produced_by<Reduce>(program, operand(value, 0).id());
+  const auto* const divisor = produced_by<Scalar>(program, operand(value, 1).id());
+  if (reduce == nullptr || reduce->reduction != Reduction::sum || divisor == nullptr || reduce->axes[0] < 2) return {};
+  const Value data = operand(operand(value, 0), 0);
+  const bool is_global = value.shape().count(2, value.rank()) == 1;
+  return is_global && divisor->value == static_cast<double>(data.shape().count(2, data.rank())) ? data : Value();
+}
+
+/// dense(mean(pointwise(x))) as one smaller dense layer on mean(x), since all three are linear. None if it is not that.
+Value pool_before_convolution(const DenseLayer& dense, ConstantValues& constants) {
+  const Value product = averaged_tensor(dense.data);
+  if (!product || produced_by<Convolution>(product.program(), product.id()) == nullptr) return {};
+  const std::int64_t batch = product.shape()[0];
+  const std::int64_t filters = product.shape()[1];
+  if (product.shape().count() == 0 || dense.data.shape().slice(0, 2) != Shape{batch, filters}) return {};
+  const Instruction convolving = *product.program().producer(product.id());
+  Values operands;
+  for (const ValueId input : convolving.inputs) operands.emplace_back(product.program(), input);
+  const std::optional<DenseLayer> pointwise = as_dense_layer(convolving, operands, constants);
+  if (!pointwise || pointwise->data.shape()[1] > filters) return {};
+
+  const std::int64_t channels = pointwise->data.shape()[1];
+  const Value outer = reshape(dense.weights, dense.weights.shape().slice(0, 2));
+  const Value weights =
+      matmul(outer, reshape(pointwise->weights, {filters, channels}), {.left = !dense.has_units_first});
+  Value bias = dense.bias;
+  if (pointwise->bias) {
+    bias = matmul(reshape(pointwise->bias, {1, filters}), outer, {.right = dense.has_units_first}, dense.bias);
+    bias = reshape(bias, {weights.shape()[0]});
+  }
+  Ints spatial_axes(static_cast<std::size_t>(product.rank() - 2));
+  std::iota(spatial_axes.begin(), spatial_axes.end(), 2);
+  const Value pooled = mean(pointwise->data, spatial_axes);
+  return matmul(reshape(pooled, {batch, channels}), weights, {.right = true}, bias);
+}
+
 /// The instructions that compute one value, as a program of their own.
 Program extract(const Program& source, ValueId wanted) {
   std::set<const Instruction*> needed;  // In one vector, so the order of addresses is the program's.
@@ -108,6 +182,10 @@ Program fold_scales(const Program& program) {
   const std::vector<int> uses = program.use_counts();
   ConstantValues constants;
   return rewrite(program, [&](Program& /*target*/, const Instruction& instruction, const Values& inputs) -> Values {
+    if (const std::optional<DenseLayer> dense = as_dense_layer(instruction, inputs, constants)) {
+      const Value early = pool_before_convolution(*dense, constants);
+      return early ? Values{reshape(early, program.type(instruction.outputs[0]).shape)} : Values();
+    }
     const auto* const step = instruction.as<Elementwise>();
     if (step == nullptr || (step->function != Function::multiply && step->function != Function::add)) return {};
     for (std::size_t side = 0; side < 2; ++side) {

@@ -8,7 +8,8 @@
 namespace mxcore {
 
 /// Folds constant per-channel factors and offsets after a convolution or matmul into its constant weights and bias.
-/// That is how BatchNorm disappears from inference.
+/// That is how BatchNorm disappears from inference. Squeeze-excitation is made to pool the input of the pointwise
+/// convolution before it, so that its scales are known when that convolution stores its results.
 Program fold_scales(const Program& program);
 
 /// Runs a program that has no inputs and one output.
