@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "core/base/error.h"
+#include "core/primitives/reduction.h"
 #include "core/primitives/support.h"
 
 namespace mxcore {
@@ -26,7 +27,9 @@ void for_each_window(const Pooling& pooling, const Shape& data, const std::vecto
         if (offset >= 0) chosen.push_back(static_cast<std::size_t>(first + offset));
       }
       if (pooling.kind == Pool::maximum && !chosen.empty()) {
-        chosen[0] = *std::ranges::max_element(chosen, {}, [&](std::size_t at) { return x[at]; });
+        for (const std::size_t at : chosen) {
+          if (is_more_extreme(Reduction::maximum, x[at], x[chosen[0]])) chosen[0] = at;
+        }
         chosen.resize(1);
       }
       const std::int64_t divisor = pooling.kind == Pool::mean_of_window ? taps : std::ssize(chosen);

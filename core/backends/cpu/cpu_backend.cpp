@@ -4,9 +4,12 @@
 #include <unordered_map>
 
 #include "core/backends/chains.h"
+#include "core/backends/cpu/channels/channels.h"
+#include "core/backends/cpu/channels/passes.h"
 #include "core/backends/cpu/kernels.h"
-#include "core/backends/cpu/normalization.h"
+#include "core/backends/cpu/pooling.h"
 #include "core/backends/cpu/recurrent.h"
+#include "core/backends/cpu/thin_matmul.h"
 #include "core/backends/cpu/widen.h"
 #include "core/backends/reference.h"
 #include "core/base/error.h"
@@ -15,7 +18,6 @@
 #include "core/primitives/flops.h"
 #include "core/primitives/indexing.h"
 #include "core/primitives/matmul.h"
-#include "core/primitives/normalization.h"
 #include "core/primitives/ordering.h"
 #include "core/primitives/pooling.h"
 #include "core/primitives/recurrent.h"
@@ -51,12 +53,14 @@ AddKernel kernel_for(const Scheduler& scheduler, const Instruction& instruction)
   if (instruction.as<Convolution>() != nullptr) return add_convolution;
   if (instruction.as<ConvolutionDataGradient>() != nullptr) return add_convolution_data_gradient;
   if (instruction.as<ConvolutionWeightGradient>() != nullptr) return add_convolution_weight_gradient;
-  if (instruction.as<MatMul>() != nullptr) return is_tiny(scheduler, instruction) ? add_tiny_matmul : add_matmul;
+  if (instruction.as<MatMul>() != nullptr) {
+    if (is_tiny(scheduler, instruction)) return add_tiny_matmul;
+    return is_thin(scheduler, instruction) ? add_thin_matmul : add_matmul;
+  }
   if (instruction.as<SparseProduct>() != nullptr) return add_sparse_product;
   if (instruction.as<Pooling>() != nullptr) return add_pooling;
   if (instruction.as<PoolingGradient>() != nullptr) return add_pooling_gradient;
-  if (instruction.as<BatchNorm>() != nullptr) return add_batch_norm;
-  if (instruction.as<BatchNormGradient>() != nullptr) return add_batch_norm_gradient;
+  if (instruction.as<ChannelPass>() != nullptr) return add_channel_pass;
   if (instruction.as<Recurrent>() != nullptr) return add_recurrent;
   if (instruction.as<RecurrentGradient>() != nullptr) return add_recurrent_gradient;
   if (instruction.as<Softmax>() != nullptr) return is_tiny(scheduler, instruction) ? add_tiny_softmax : add_softmax;
@@ -101,8 +105,6 @@ class Compiler {
     if (add == add_convolution || add == add_matmul) {
       group =
           with_epilogue(scheduler_, instruction, [&](const Instruction* other) { return fusions_.contains(other); });
-    } else if (add == add_batch_norm || add == add_batch_norm_gradient) {
-      group = with_relu(scheduler_, instruction);
     }
     if (group.size() < 2) return;
     for (const Instruction* const member : group) fusions_[member] = {group, add, &instruction};
@@ -114,10 +116,9 @@ class Compiler {
       add_alone(instruction);
       return;
     }
-    // A group runs where its last member stands, since by then every operand exists. But BatchNorm's statistics may
-    // be needed before its relu, which has no operand to wait for.
+    // A group runs where its last member stands, since by then every operand exists.
     const auto& [group, add, principal] = found->second;
-    if (&instruction != (add == add_batch_norm ? group.front() : group.back())) return;
+    if (&instruction != group.back()) return;
     close_inputs(group, *principal);
     if (add_counted(add, group)) return;
     for (const Instruction* const member : group) add_alone(*member);
@@ -168,8 +169,8 @@ class CpuBackend final : public Backend {
   Device& device() const override { return device_; }
   bool supports(const Program& /*program*/, const Instruction& /*instruction*/) const override { return true; }
   Schedule compile(const Program& program, const CompileSettings& settings) const override {
-    const Program widened = widen(program);
-    return Compiler(widened, device_, settings).compile();
+    const Program prepared = recompute_activations(shrink_pooling_gradients(fuse_batch_norms(widen(program))));
+    return Compiler(prepared, device_, settings).compile();
   }
 
  private:

@@ -6,6 +6,7 @@
 #include <functional>
 #include <utility>
 
+#include "core/backends/cpu/transposing.h"
 #include "core/base/thread_pool.h"
 
 namespace mxcore::cpu_kernels {
@@ -58,7 +59,18 @@ void StridedCopier::copy(Element* to, const Element* from) const {
     const std::int64_t count = std::min(columns_.block, columns_.extent - column);
     const std::int64_t to_step = columns_.to_stride;
     const std::int64_t from_step = columns_.from_stride;
-    for (std::int64_t row = first_row; row < std::min(first_row + rows_.block, rows_.extent); ++row) {
+    const std::int64_t rows = std::min(rows_.block, rows_.extent - first_row);
+    to_at += first_row * rows_.to_stride;
+    from_at += first_row * rows_.from_stride;
+    if (sizeof(Element) == sizeof(float) && to_step == 1 && rows_.from_stride == 1) {
+      transpose_words(to + to_at, rows_.to_stride, from + from_at, from_step, rows, count);
+      return;
+    }
+    if (sizeof(Element) == sizeof(float) && from_step == 1 && rows_.to_stride == 1) {
+      transpose_words(to + to_at, to_step, from + from_at, rows_.from_stride, count, rows);
+      return;
+    }
+    for (std::int64_t row = 0; row < rows; ++row) {
       Element* const target = to + (to_at + (row * rows_.to_stride));
       const Element* const source = from + (from_at + (row * rows_.from_stride));
       if (to_step == 1 && from_step == 1) {

@@ -7,6 +7,8 @@
 #include "core/primitives/elementwise.h"
 #include "core/primitives/matmul.h"
 #include "core/primitives/normalization.h"
+#include "core/primitives/pooling.h"
+#include "core/primitives/reduction.h"
 #include "core/primitives/sources.h"
 #include "tests/core/backends/judge.h"
 
@@ -84,15 +86,61 @@ TEST(Fusion, ScalesFoldIntoAMatMulEitherWayRound) {
   }
 }
 
-TEST(Fusion, BatchNormTakesItsReluInBothDirections) {
+TEST(Fusion, SqueezeExcitationScalesInTheConvolutionBeforeIt) {
+  const ConvolutionGeometry pointwise{{{1, 1}, {1, 1}, {1, 1}, {0, 0}, {0, 0}}};
+  for (const std::int64_t batch : {1, 3}) {
+    for (const int form : {0, 1, 2}) {
+      const auto block = [&](const Values& x) {
+        Value y = convolution(x[0], weight(x[0], "expand", {40, 18, 1, 1}), {}, pointwise);
+        y = scale_and_shift(y, weight(y, "scale", {40}), weight(y, "shift", {40}), 1);
+        const Value pooled = mean(y, {2, 3});
+        const Value bias = weight(y, "bias", {5});
+        const Value squeezed =
+            form == 0
+                ? reshape(convolution(pooled, weight(y, "squeeze", {5, 40, 1, 1}), bias, pointwise), {batch, 5})
+                : matmul(reshape(pooled, {batch, 40}), weight(y, "squeeze", form == 1 ? Shape{5, 40} : Shape{40, 5}),
+                         {.right = form == 1}, bias);
+        const Value scales =
+            map(Function::sigmoid, matmul(map(Function::relu, squeezed), weight(y, "excite", {5, 40})));
+        return Values{map(Function::relu, (y * reshape(scales, {batch, 40, 1, 1})) + x[1])};
+      };
+      const std::string listing = checked_listing(block, {seeded({batch, 18, 5, 7}), seeded({batch, 40, 5, 7}, 1)});
+      if (batch == 1) {
+        EXPECT_THAT(listing, HasSubstr("convolution + multiply + add + relu"));
+      }
+    }
+  }
+}
+
+TEST(Fusion, AdjacentElementsAreSlicedAndJoinedWithoutACopy) {
   const auto builder = [](const Values& x) {
-    return Values{map(Function::relu, batch_norm(x[0], x[1], x[2], 1e-5).output)};
+    const Value doubled = x[0] * 2;
+    const Value joined =
+        concat({slice_axis(doubled, 0, 3, 5) + 1, concat({-x[0], slice_axis(x[0], 0, 1, 2) * 3}, 0)}, 0);
+    return Values{joined};
   };
-  const std::string listing =
-      checked_listing(with_gradients(builder), {seeded({4, 16, 5, 5}), seeded({16}, 1), seeded({16}, 2)});
-  EXPECT_THAT(listing, HasSubstr("+ relu"));
-  EXPECT_THAT(listing, HasSubstr("gate + batch norm gradient"));
-  EXPECT_THAT(listing, Not(HasSubstr("element-wise")));
+  EXPECT_THAT(checked_listing(builder, {seeded({5, 7})}),
+              testing::AllOf(Not(HasSubstr("slice")), Not(HasSubstr("concat")), Not(HasSubstr("copy"))));
+}
+
+TEST(Fusion, APartIsNotOverwrittenWhileItIsRead) {
+  const auto builder = [](const Values& x) {
+    const Value whole = reshape(x[0] * 2, {50, 300});
+    const Value shifted = reshape(whole - slice_axis(whole, 0, 0, 1), {15000});
+    const Value joined = concat({shifted, shifted, x[0]}, 0);
+    return Values{sum_all(joined * joined), slice_axis(joined, 0, 7, 20000), shifted};
+  };
+  expect_like_reference(builder, {seeded({15000})});
+}
+
+TEST(Fusion, PoolingWritesIntoAConcatenationOfChannels) {
+  const auto builder = [](const Values& x) {
+    return Values{concat({pool(x[0], Pool::maximum, same.window), pool(x[1], Pool::mean_of_window, same.window)}, 1)};
+  };
+  const Tensors inputs = {seeded({2, 19, 4, 5}), seeded({2, 3, 4, 5}, 1)};
+  EXPECT_THAT(checked_listing(builder, inputs), Not(HasSubstr("concat")));
+  expect_like_reference(
+      [&](const Values& x) { return Values{concat({x[1], pool(x[0], Pool::maximum, same.window), x[0]}, 1)}; }, inputs);
 }
 
 TEST(Fusion, ElementwiseChainsAreOnePass) {

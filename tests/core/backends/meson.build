@@ -1,2 +1,2 @@
-sources = files('fusion_test.cpp', 'kernels_test.cpp', 'random_programs_test.cpp', 'wide_convolution_test.cpp')
+sources = files('fusion_test.cpp', 'kernels_test.cpp', 'layers_test.cpp', 'random_programs_test.cpp', 'wide_convolution_test.cpp')
 up_to = 'executor'
