@@ -15,9 +15,10 @@ def check_agreement(peer: str, ours: dict[str, Array], theirs: dict[str, Array],
     """Describes how far apart the results of the first step are, or raises if that is too far."""
     if {name: values.shape for name, values in ours.items()} != {name: values.shape for name, values in theirs.items()}:
         raise DevError(f"the results of {peer} and of mxcore differ in their names or shapes")
-    largest = np.abs(theirs["output"]).max()
-    differences = {"outputs": (float(np.abs(ours["output"] - theirs["output"]).max() / largest), OUTPUT_TOLERANCE)}
-    weights = sorted(set(ours) - {"output"})
+    outputs = [name for name in ours if name.split()[0] == "output"]
+    errors = [np.abs(ours[name] - theirs[name]).max() / np.abs(theirs[name]).max() for name in outputs]
+    differences = {"outputs": (float(np.max(errors)), OUTPUT_TOLERANCE)}
+    weights = sorted(set(ours) - set(outputs))
     if weights:
         update = np.concatenate([(theirs[name] - job.array(name)).ravel() for name in weights])
         error = np.concatenate([(theirs[name] - ours[name]).ravel() for name in weights])

@@ -1,7 +1,7 @@
 """What the benchmark and a contender's process agree on."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -53,6 +53,14 @@ class Job:
     def symbol_file(self) -> Path:
         return self.folder / "network-symbol.json"
 
+    def onnx_file(self, one_image: bool = False) -> Path:
+        """The network for the whole batch, or for one image of it."""
+        return self.folder / ("one-image.onnx" if one_image and self.batch_size > 1 else "network.onnx")
+
+    @property
+    def batch_size(self) -> int:
+        return len(np.load(self.folder / "data.npy", mmap_mode="r"))
+
     @property
     def raw_input_file(self) -> Path:
         """The rank and extents of "data" as int64 and then its elements, for programs that have no NumPy."""
@@ -75,5 +83,9 @@ class Job:
 class Contender:
     version: str
     step: Callable[[], object]  # the work that is timed; it is complete on return
-    # After a step: its "output", which is the class probabilities, and for training each weight by name.
+    # After a step: its outputs as `named_outputs` has them, and for training each weight by name.
     results: Callable[[], dict[str, Array]]
+
+
+def named_outputs(outputs: Iterable[Array]) -> dict[str, Array]:
+    return {f"output {number}" if number else "output": values for number, values in enumerate(outputs)}

@@ -5,7 +5,11 @@ import json
 from dataclasses import dataclass
 from pathlib import Path
 
-ALIASES = {"_Plus": "elemwise_add", "_plus": "elemwise_add", "broadcast_add": "elemwise_add", "identity": "_copy"}
+# The workloads' Dropout drops nothing, since no two frameworks would draw the same mask.
+ALIASES = {
+    **dict.fromkeys(("_Plus", "_plus", "broadcast_add"), "elemwise_add"),
+    **dict.fromkeys(("identity", "Dropout"), "_copy"),
+}
 
 
 @dataclass(frozen=True)

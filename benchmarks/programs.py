@@ -10,7 +10,7 @@ import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from benchmarks.peers import ONNX_RUNTIME, Command, Peer
+from benchmarks.peers import ONNX_WRITER, Command, Peer
 from tools.build import Build
 from tools.cache import CHECKOUT
 from tools.jvm import only, provide_jvm, run_maven
@@ -22,10 +22,7 @@ class Program:
     title: str
     command: Callable[[], Command]  # builds it if need be
     settings: tuple[str, ...] = ("",)  # each is timed, and the fastest counts
-    prepared_by: Peer | None = None
-
-    def preparation(self) -> Command:
-        return self.prepared_by.preparation() if self.prepared_by else []
+    converters: tuple[Peer, ...] = ()  # whose `prepare` writes the files that it reads
 
 
 def _in_python() -> Command:
@@ -59,5 +56,5 @@ C = Program("mxcore from C", _in_c)
 JAVA = Program("mxcore from Java", _on_the_jvm("FromJava"), ("direct buffer",))
 SCALA = Program("mxcore from Scala", _on_the_jvm("FromScala"))
 ONNX_RUNTIME_FROM_JAVA = Program(
-    "ONNX Runtime from Java", _on_the_jvm("OnnxRuntime"), ("all threads", "one thread"), prepared_by=ONNX_RUNTIME
+    "ONNX Runtime from Java", _on_the_jvm("OnnxRuntime"), ("all threads", "one thread"), converters=(ONNX_WRITER,)
 )

@@ -3,46 +3,73 @@
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from benchmarks import peers
 from benchmarks.job import BATCH_SIZE, PHOTOGRAPHS, SIDE
 from benchmarks.peers import MXNET, ONNX_RUNTIME, ONNX_RUNTIME_FOR_CALLS, PYTORCH, TORCHVISION, Peer
 from benchmarks.programs import JAVA, ONNX_RUNTIME_FROM_JAVA, PYTHON, SCALA, C, Program
+from benchmarks.workload import Network, Published, published_models
 
 
 @dataclass(frozen=True)
 class Row:
     title: str
-    task: Literal["inference", "training", "serving", "images"]
-    network: tuple[str, dict[str, object]]  # "perceptron" or a function of mxcore.models, and its arguments
+    task: Literal["inference", "loading", "training", "serving", "images"]
+    network: Network | Published
     data_shape: tuple[int, ...]
-    steps_per_turn: int
     peers: tuple[Peer | Program, ...]
     ours: tuple[Program, ...] = (PYTHON,)
+    steps_per_turn: int | None = None  # by default, as many as make a short turn
+    goal: float | None = None  # for the ratio over the fastest peer
+    memory_peer: str | None = None  # whose peak memory ours is put beside; by default the fastest's
 
 
-ROWS = {
-    "resnet50-inference": Row(
-        title="ResNet-50 inference, batch 1",
-        task="inference",
-        network=("resnet", {"depth": 50, "classes": 1000, "image_shape": (3, 224, 224), "version": 1}),
-        data_shape=(1, 3, 224, 224),
-        steps_per_turn=5,
-        peers=(ONNX_RUNTIME,),
+_IMAGE = (3, 224, 224)
+_RESNET18, _RESNET20, _RESNET50 = (("resnet", {"depth": depth}) for depth in (18, 20, 50))
+
+
+def _inference(name: str, network: Network, batch: int, goal: float) -> Row:
+    rivals = peers.FOR_ONE_IMAGE if batch == 1 else peers.FOR_A_BATCH
+    title = f"{name} inference, batch {batch}"
+    return Row(title, "inference", network, (batch, *_IMAGE), rivals, goal=goal, memory_peer=ONNX_RUNTIME.title)
+
+
+def _training(name: str, network: Network, shape: tuple[int, ...], goal: float) -> Row:
+    title = f"{name} training step, batch {shape[0]}"
+    return Row(title, "training", network, shape, peers.FOR_TRAINING, goal=goal, memory_peer=PYTORCH.title)
+
+
+def _published(model: Published) -> Row:
+    # Its ONNX file is from our exporter.
+    rival = replace(ONNX_RUNTIME_FOR_CALLS, converters=()).at("all threads", "all threads, bound buffers", "one thread")
+    title = f"{model.name}, {'x'.join(map(str, model.data_shape[2:]))}"
+    return Row(title, "inference", model, model.data_shape, (rival,), goal=1.0)
+
+
+NETWORK_ROWS = {
+    "resnet18-inference": _inference("ResNet-18", _RESNET18, 1, goal=1.5),
+    "resnet50-inference": _inference("ResNet-50", _RESNET50, 1, goal=1.3),
+    "resnet50-inference-16": _inference("ResNet-50", _RESNET50, 16, goal=1.3),
+    "mobilenetv2-inference": _inference("MobileNetV2", ("mobilenet", {"version": 2}), 1, goal=1.2),
+    "se-resnext50-inference": _inference("SE-ResNeXt-50", ("se_resnext", {"depth": 50}), 1, goal=1.15),
+    "resnet20-training": _training("ResNet-20", _RESNET20, (128, 3, 32, 32), goal=2.0),
+    "lenet-training": _training("LeNet", ("lenet", {}), (64, 1, 28, 28), goal=1.5),
+    "resnet50-training": _training("ResNet-50", _RESNET50, (8, *_IMAGE), goal=1.35),
+    "se-resnext152-training": _training("SE-ResNeXt-152", ("se_resnext", {"depth": 152}), (4, *_IMAGE), goal=1.5),
+    "resnet50-loading": Row(
+        "ResNet-50, from the file to the first result", "loading", _RESNET50, (1, *_IMAGE), peers.FOR_LOADING, goal=1.5
     ),
-    "resnet20-training": Row(
-        title="CIFAR ResNet-20 training step, batch 128, SGD with momentum",
-        task="training",
-        network=("resnet", {"depth": 20, "classes": 10, "image_shape": (3, 32, 32), "version": 1}),
-        data_shape=(128, 3, 32, 32),
-        steps_per_turn=2,
-        peers=(PYTORCH,),
-    ),
+}
+
+PUBLISHED_ROWS = {model.name: _published(model) for model in published_models()}
+
+_OTHER_ROWS = {
     "image-pipeline": Row(
         title="500x375 JPEG files on one core: random resized crop to 224, flip and normalisation",
         task="images",
         network=("none", {}),
         data_shape=(BATCH_SIZE, 3, SIDE, SIDE),
         steps_per_turn=PHOTOGRAPHS // BATCH_SIZE,
-        peers=(MXNET, TORCHVISION),
+        peers=(MXNET.at("prefetch thread", "no prefetch thread"), TORCHVISION),
         ours=(replace(PYTHON, settings=("", "ten times the records")),),
     ),
     "call-python": Row(
@@ -65,7 +92,7 @@ ROWS = {
     "resnet18-languages": Row(
         title="ResNet-18 inference, batch 1, from each language",
         task="inference",
-        network=("resnet", {"depth": 18, "classes": 1000, "image_shape": (3, 224, 224), "version": 1}),
+        network=_RESNET18,
         data_shape=(1, 3, 224, 224),
         steps_per_turn=8,
         peers=(C,),
@@ -74,10 +101,12 @@ ROWS = {
     "serving-java": Row(
         title="CIFAR ResNet-20, batch 1, served to 50 threads in Java",
         task="serving",
-        network=("resnet", {"depth": 20, "classes": 10, "image_shape": (3, 32, 32), "version": 1}),
+        network=_RESNET20,
         data_shape=(1, 3, 32, 32),
         steps_per_turn=500,
         peers=(ONNX_RUNTIME_FROM_JAVA,),
         ours=(JAVA,),
     ),
 }
+
+ROWS = NETWORK_ROWS | PUBLISHED_ROWS | _OTHER_ROWS

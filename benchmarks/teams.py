@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from benchmarks.job import TABLE_SHAPE
 from benchmarks.peers import PYTORCH, Peer
 from benchmarks.programs import PYTHON, Program
-from benchmarks.rows import ROWS
+from benchmarks.workload import Network
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Comparison:
 class TeamRow:
     title: str
     task: str
-    network: tuple[str, dict[str, object]] | None
+    network: Network | None
     data_shape: tuple[int, ...]  # of each worker
     steps_per_turn: int
     comparisons: tuple[Comparison, ...]
@@ -56,7 +56,7 @@ TEAM_ROWS = {
     "resnet20-scaling": TeamRow(
         title="CIFAR ResNet-20 training step, batch 128 for each worker",
         task="training",
-        network=ROWS["resnet20-training"].network,
+        network=("resnet", {"depth": 20}),
         data_shape=(128, 3, 32, 32),
         steps_per_turn=2,
         comparisons=(

@@ -1,7 +1,7 @@
 """A contender's process: `python -m benchmarks.worker MODULE TASK FOLDER THREADS SETTING RESULTS_FILE`.
 
-It takes one step, saves the results and sends a line of JSON. Then, for each number that it reads, it times that many
-steps and sends another.
+It loads its model, takes one step, saves the results and sends a line of JSON with the time of the first two.
+Then, for each number that it reads, it times that many steps and sends another.
 """
 
 import importlib
@@ -14,6 +14,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.job import Job
+from benchmarks.processes import peak_memory
 
 
 def resident_bytes() -> int:
@@ -32,15 +33,17 @@ def main(module_name: str, task: str, folder: str, threads: str, setting: str, r
         os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
     module = importlib.import_module(f"benchmarks.contenders.{module_name}")
     if task == "prepare":
-        if hasattr(module, "prepare"):
-            module.prepare(job)
+        module.prepare(job)
         return
     imported = resident_bytes()
-    contender = getattr(module, task)(job)
+    start = time.perf_counter()
+    contender = getattr(module, "inference" if task == "loading" else task)(job)
     contender.step()
+    seconds, peak = time.perf_counter() - start, peak_memory(os.getpid())
     if results_file:
         np.savez(results_file, **contender.results())
-    reply(version=contender.version, imported=imported, process=os.getpid())
+        Path("/proc/self/clear_refs").write_text("5")  # copies made for the comparison are no part of the peak
+    reply(version=contender.version, imported=imported, process=os.getpid(), seconds=seconds, peak=peak)
 
     used = time.process_time()
     for line in sys.stdin:

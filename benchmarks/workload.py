@@ -1,16 +1,79 @@
-"""Writing a row's network, seeded weights and inputs to a folder, for every contender to read."""
+"""Writing a row's network, weights and inputs to a folder, for every contender to read."""
 
+import csv
+import json
 import math
+from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
 import mxcore as mx
 from benchmarks.job import Array, Job
+from tools.cache import CHECKOUT, cache_folder, made_once, short_hash
+
+SHARED_DATA = CHECKOUT.parent / "shared/data"
+
+Network = tuple[str, dict[str, int]]  # "perceptron" or a function of mxcore.models, and its arguments
 
 
-def write_workload(network: tuple[str, dict[str, object]], data_shape: tuple[int, ...], job: Job) -> None:
+@dataclass(frozen=True)
+class Published:
+    """A trained model."""
+
+    name: str
+    symbol_file: Path
+    weights_file: Path
+    data_shape: tuple[int, ...]
+
+
+def published_models() -> list[Published]:
+    """The convolutional ones among the shared data, if that is there."""
+    listing = SHARED_DATA / "models.tsv"
+    lines = csv.DictReader(listing.read_text().splitlines(), delimiter="\t") if listing.is_file() else ()
+    return [
+        Published(line["name"], symbol, SHARED_DATA / line["params"], tuple(map(int, extents.split("x"))))
+        for line in lines
+        if line["params"] != "-" and '"Convolution"' in (symbol := SHARED_DATA / line["symbol"]).read_text()
+        for extents in [line["inputs"].removeprefix("data:")]
+    ]
+
+
+def workload_folder(network: Network | Published, data_shape: tuple[int, ...], scratch: Path) -> Path:
+    """Seeded networks are kept in the cache, with what the peers make of them. A published one goes to `scratch`."""
+    if isinstance(network, Published):
+        _write_published(network, Job(scratch, threads=1))
+        return scratch
+
+    def write(folder: Path) -> None:
+        folder.mkdir()
+        write_workload(network, data_shape, Job(folder, threads=1))
+
+    digest = short_hash(_symbol_of(network).tojson(), str(data_shape), Path(__file__).read_text())
+    return made_once(cache_folder() / "bench" / "workloads" / f"{network[0]}-{digest}", write)
+
+
+def _write_published(published: Published, job: Job) -> None:
+    symbol = mx.sym.load(published.symbol_file)
+    model = mx.Model(symbol, dict(mx.nd.load(published.weights_file)))  # type: ignore[arg-type]
+    model.save(job.checkpoint_prefix)
+    model.save(job.onnx_file(), input_shapes={"data": published.data_shape})
+    np.save(job.folder / "data.npy", np.random.default_rng(1).random(published.data_shape, np.float32))
+
+
+def _symbol_of(network: Network) -> mx.sym.Symbol:
     builder, arguments = network
-    symbol = _perceptron() if builder == "perceptron" else getattr(mx.models, builder)(**arguments)
+    graph = json.loads(
+        (_perceptron() if builder == "perceptron" else getattr(mx.models, builder)(**arguments)).tojson()
+    )
+    for node in graph["nodes"]:
+        if node["op"] == "Dropout":
+            node["attrs"]["p"] = "0"  # no two frameworks would draw the same mask
+    return mx.sym.load_json(json.dumps(graph))
+
+
+def write_workload(network: Network, data_shape: tuple[int, ...], job: Job) -> None:
+    symbol = _symbol_of(network)
     argument_shapes, output_shapes, state_shapes = symbol.infer_shape(data=data_shape)
     batch, classes = output_shapes[0]
 
@@ -47,6 +110,9 @@ def _draw(random: np.random.Generator, name: str, shape: tuple[int, ...]) -> Arr
     """Values under which activations neither die nor saturate the softmax, so that outputs are worth comparing."""
     if name.endswith("_weight"):
         values = random.normal(0, math.sqrt(2 / math.prod(shape[1:])), shape)
+    elif name.startswith("layer") and name.endswith(("_bn3_gamma", "_expand_bn_gamma")):
+        # Small at the end of a bottleneck, as in trained networks. Otherwise rounding errors grow with every block.
+        values = random.uniform(0.1, 0.3, shape)
     elif name.endswith("_gamma"):
         values = random.uniform(0.5, 0.9, shape)
     elif name.endswith("_var"):

@@ -3,40 +3,25 @@
 import numpy as np
 
 import mxcore as mx
+from benchmarks.contenders import module_training
 from benchmarks.contenders.record_iterator import iterate
-from benchmarks.job import LEARNING_RATE, MOMENTUM, TABLE_SHAPE, WEIGHT_DECAY, Array, Contender, Job
+from benchmarks.job import LEARNING_RATE, TABLE_SHAPE, Array, Contender, Job, named_outputs
 
 
 def inference(job: Job) -> Contender:
     predictor = mx.Model.load(job.checkpoint_prefix).predictor(threads=job.threads)
     data = job.array("data")
-    results: dict[str, Array] = {}
+    outputs: list[Array] = []
 
     def step() -> None:
-        results["output"] = predictor.run(data=data)[0]
+        nonlocal outputs
+        outputs = predictor.run(data=data)
 
-    return Contender(mx.__version__, step, lambda: results)
+    return Contender(mx.__version__, step, lambda: named_outputs(outputs))
 
 
 def training(job: Job) -> Contender:
-    symbol, weights, states = mx.model.load_checkpoint(job.checkpoint_prefix, 0)
-    data, labels = (mx.nd.array(np.concatenate([job.array(name)] * job.devices)) for name in ("data", "softmax_label"))
-    module = mx.mod.Module(symbol, context=[mx.cpu(number) for number in range(job.devices)])
-    module.bind([("data", data.shape)], [("softmax_label", labels.shape)])
-    module.set_params(weights, states)
-    options = {"learning_rate": LEARNING_RATE, "momentum": MOMENTUM, "wd": WEIGHT_DECAY}
-    module.init_optimizer(job.setting or "local", optimizer_params=options)
-    batch = mx.io.DataBatch([data], [labels])
-
-    def step() -> None:
-        module.forward_backward(batch)
-        module.update()
-
-    def results() -> dict[str, Array]:
-        tensors = {**module.get_params()[0], "output": module.get_outputs()[0]}
-        return {name: tensor.asnumpy() for name, tensor in tensors.items()}
-
-    return Contender(mx.__version__, step, results)
+    return module_training.train(mx, job)
 
 
 def exchange(job: Job) -> Contender:
