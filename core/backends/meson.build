@@ -63,6 +63,7 @@ sources = files(
   'kernel_options.cpp',
   'layout.cpp',
   'reference.cpp',
+  'scaled_weights.cpp',
   'schedule_builder.cpp',
 )
 vendors = [onednn_dep, highway_dep]

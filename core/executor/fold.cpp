@@ -6,6 +6,7 @@
 #include <set>
 #include <unordered_map>
 
+#include "core/backends/scaled_weights.h"
 #include "core/base/digest.h"
 #include "core/base/text.h"
 #include "core/primitives/convolution.h"
@@ -176,6 +177,18 @@ Program extract(const Program& source, ValueId wanted) {
   return target;
 }
 
+/// The weights that an instruction multiplies by a factor for each row, as `absorb` does; or null.
+const Constant* weights_scaled_by(const Program& program, const Instruction& instruction) {
+  const auto* const step = instruction.as<Elementwise>();
+  if (step == nullptr || step->function != Function::multiply) return nullptr;
+  const auto* const weights = produced_by<Constant>(program, instruction.inputs[0]);
+  if (weights == nullptr || weights->type.dtype != DType::float32) return nullptr;
+  const Shape& shape = weights->type.shape;
+  const Shape& factors = program.type(instruction.inputs[1]).shape;
+  const bool is_by_row = shape.rank() > 1 && factors.rank() == shape.rank() && factors[0] == shape[0];
+  return is_by_row && factors.count() == shape[0] && shape.count() > 0 ? weights : nullptr;
+}
+
 }  // namespace
 
 Program fold_scales(const Program& program) {
@@ -196,10 +209,13 @@ Program fold_scales(const Program& program) {
   });
 }
 
-Program fold_constants(Program program, const Evaluator& evaluator) {
+Program fold_constants(Program program, int threads, const Evaluator& evaluator) {
   const auto source = std::make_shared<const Program>(std::move(program));
   ConstantValues constants;
   std::vector<std::string> keys(source->value_count());
+  const auto later = [&](ValueId value) {
+    return [source, value, evaluator] { return evaluator(extract(*source, value)); };
+  };
   return rewrite(*source, [&](Program& target, const Instruction& instruction, const Values& /*inputs*/) -> Values {
     if (!constants.contains(*source, instruction.outputs[0])) return {};
     std::string description = instruction.primitive->describe();
@@ -210,8 +226,11 @@ Program fold_constants(Program program, const Evaluator& evaluator) {
       // A digest, so that keys stay short however deep the computation behind them is.
       keys[output] = digest(text("{} {}", description, outputs.size()));
       if (is_leaf) continue;
-      const auto evaluate = [source, output, evaluator] { return evaluator(extract(*source, output)); };
-      outputs.push_back(target.apply(std::make_shared<Constant>(keys[output], source->type(output), evaluate), {})[0]);
+      const Constant* const weights = weights_scaled_by(*source, instruction);
+      const auto folded = weights != nullptr
+                              ? scaled_weights(keys[output], *weights, later(instruction.inputs[1]), threads)
+                              : std::make_shared<Constant>(keys[output], source->type(output), later(output));
+      outputs.push_back(target.apply(folded, {})[0]);
     }
     return outputs;
   });

@@ -17,6 +17,6 @@ using Evaluator = std::function<Tensor(const Program&)>;
 
 /// Replaces each value that depends on constants alone by a Constant. Nothing is computed until a back end asks for
 /// one, and its key follows from how it is computed, so that another plan of the same model finds it in the pool.
-Program fold_constants(Program program, const Evaluator& evaluator);
+Program fold_constants(Program program, int threads, const Evaluator& evaluator);
 
 }  // namespace mxcore

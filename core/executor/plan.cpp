@@ -25,7 +25,7 @@ Schedule compile(const Program& source, Device& device, const PlanSettings& sett
   if (settings.constants != nullptr) program = fold_scales(program);
   if (settings.precision != DType::float32) program = mix_precision(program, settings.precision);
   if (settings.constants != nullptr) {
-    program = fold_constants(std::move(program), [&device, threads](const Program& part) {
+    program = fold_constants(std::move(program), threads, [&device, threads](const Program& part) {
       Arena arena;
       return Plan(part, device, {.threads = threads, .phase = "prepare"}).run({}, arena).front();
     });

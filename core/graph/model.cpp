@@ -92,6 +92,11 @@ class StoredWeight {
     return current();
   }
 
+  bool is_dropped() const {
+    const auto lock = lock_shared_state();
+    return is_dropped_;
+  }
+
   void drop(std::function<Tensor()> recover) {
     const auto lock = lock_shared_state();
     // Swapped, so that the memory is freed after the lock.
@@ -180,9 +185,11 @@ Value Model::weight(Program& program, std::string_view name) const {
   const std::shared_ptr<StoredWeight> stored = shared_->weights[index];
   const auto primitive = std::make_shared<Constant>(std::string(name), *shared_->weight_types[index].type.whole(),
                                                     [stored] { return stored->fetch(); });
-  primitive->on_kept = [stored](const Tensor& /*contents*/, std::function<Tensor()> recover) {
-    stored->drop(std::move(recover));
-  };
+  if (!stored->is_dropped()) {
+    primitive->on_kept = [stored](const Tensor& /*contents*/, std::function<Tensor()> recover) {
+      stored->drop(std::move(recover));
+    };
+  }
   return program.apply(primitive, {}).front();
 }
 

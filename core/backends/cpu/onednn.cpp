@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <oneapi/dnnl/dnnl_threadpool.hpp>
+#include <utility>
 
 #include "core/backends/cpu/strided_copy.h"
 #include "core/base/error.h"
@@ -112,6 +113,53 @@ Tensor pack(Scheduler& scheduler, const Tensor& weights, const Descriptor& plain
   return packed;
 }
 
+/// For each position along an axis of a blocked layout, what it adds to an element's offset.
+Ints offsets_along(const Descriptor& layout, std::size_t axis) {
+  const Ints blocks = layout.get_inner_blks();
+  const Ints blocked_axes = layout.get_inner_idxs();
+  const std::int64_t outer_stride = layout.get_strides()[axis];
+  Ints offsets(static_cast<std::size_t>(layout.get_dims()[axis]));
+  for (std::int64_t position = 0; std::int64_t& offset : offsets) {
+    std::int64_t rest = position++;
+    std::int64_t stride = 1;
+    for (std::size_t block = blocks.size(); block-- > 0; stride *= blocks[block]) {
+      if (std::cmp_not_equal(blocked_axes[block], axis)) continue;
+      offset += rest % blocks[block] * stride;
+      rest /= blocks[block];
+    }
+    offset += rest * outer_stride;
+  }
+  return offsets;
+}
+
+/// `offsets` has those of `to` and of `from`, for each axis.
+void copy_by_offsets(float* to, const float* from, std::span<const std::pair<Ints, Ints>> offsets) {
+  const auto& [targets, sources] = offsets.front();
+  for (std::size_t index = 0; index < targets.size(); ++index) {
+    if (offsets.size() == 1) {
+      to[targets[index]] = from[sources[index]];
+    } else {
+      copy_by_offsets(to + targets[index], from + sources[index], offsets.subspan(1));
+    }
+  }
+}
+
+/// Undoes `pack` without oneDNN, since it may be called on any thread, and in the middle of making another primitive.
+ConstantPool::Conversion unpacking(const TensorType& type, const Descriptor& plain, const Descriptor& wanted) {
+  if (wanted == plain) return [](const Tensor& same) { return same; };
+  if (wanted.get_format_kind() != dnnl::memory::format_kind::blocked) return {};
+  return [type, plain, wanted](const Tensor& packed) {
+    std::vector<std::pair<Ints, Ints>> offsets;
+    for (std::size_t axis = 0; std::cmp_less(axis, plain.get_ndims()); ++axis) {
+      if (plain.get_dims()[axis] > 1 || offsets.empty())
+        offsets.emplace_back(offsets_along(plain, axis), offsets_along(wanted, axis));
+    }
+    const Tensor weights = Tensor::empty(type);
+    copy_by_offsets(static_cast<float*>(weights.address()), static_cast<const float*>(packed.address()), offsets);
+    return weights;
+  };
+}
+
 /// Names a conversion. Both ends matter, since one constant may be read with different axes.
 std::string format_name(const Descriptor& plain, const Descriptor& wanted) {
   std::string name;
@@ -166,7 +214,8 @@ void OneDnnStep::read_weights(ValueId weights, const Descriptor& plain) {
     const auto convert = [&](const Tensor& contents) {
       return wanted == plain ? contents : pack(scheduler_, contents, plain, wanted);
     };
-    read(DNNL_ARG_WEIGHTS, scheduler_.packed(*constant, format_name(plain, wanted), convert));
+    read(DNNL_ARG_WEIGHTS,
+         scheduler_.packed(*constant, format_name(plain, wanted), convert, unpacking(constant->type, plain, wanted)));
   } else {
     read(DNNL_ARG_WEIGHTS, add_reorder(scheduler_, scheduler_.read(weights, Layout::row_major), plain, wanted));
   }
