@@ -27,9 +27,13 @@ struct Line {
   double flops = 0;
 };
 
-/// A kernel's name without the sizes and attributes that follow it.
-std::string family_of(std::string_view kernel) {
-  return std::string(trim(kernel.substr(0, kernel.find_first_of(",[("))));
+/// A step's name without its sizes and attributes, but with any words in brackets at its end, which name the kernel.
+std::string family_of(std::string_view step) {
+  std::string family(trim(step.substr(0, step.find_first_of(",[("))));
+  const std::size_t bracket = step.rfind(" (");
+  if (bracket != std::string_view::npos && step.ends_with(')') && step[bracket + 2] >= 'A')
+    family += step.substr(bracket);
+  return family;
 }
 
 std::string name_in_table(const ProfiledStep& step, std::string_view by) {

@@ -52,6 +52,21 @@ class ServingTest extends NativeTest {
     }
 
     @Test
+    void aProfilerTimesEachStep(@TempDir Path folder) throws IOException {
+        Predictor predictor = dense().predictor(Device.cpu());
+        Profiler profiler = Profiler.create();
+        predictor.run(Tensor.zeros(Shape.of(3, 2)));
+        profiler.stop();
+        predictor.run(Tensor.zeros(Shape.of(3, 2)));
+        ProfiledStep step = profiler.steps().get(profiler.steps().size() - 1);
+        assertEquals(new ProfiledStep("forward", "fc", step.kernel(), "cpu:0", 1, step.seconds(), 24), step);
+        assertTrue(step.seconds() > 0 && step.seconds() < 10);
+        assertContains(step.kernel(), profiler.table());
+        profiler.saveTrace(folder.resolve("trace.json"));
+        assertContains("\"name\":\"fc\"", Files.readString(folder.resolve("trace.json")));
+    }
+
+    @Test
     void anSsdBecomesADetector() {
         Symbol anchors = Symbol.variable("anchors");
         Symbol label = Symbol.variable("label");

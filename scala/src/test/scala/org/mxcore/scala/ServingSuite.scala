@@ -30,6 +30,15 @@ class ServingSuite extends LeakFreeSuite {
     assertEqualsDouble(best.head.score.toDouble, math.E / (1 + math.exp(0.2) + math.E), 1e-6)
   }
 
+  check("a profiler counts the calls of each step") {
+    val predictor = colourModel.predictor()
+    val input = Tensor.zeros(Shape(1, 3, 2, 2))
+    val profiler = Profiler()
+    Seq.fill(2)(predictor.run(input)).foreach(_.close())
+    assertEquals(profiler.steps.filter(_.phase == "forward").map(_.calls).distinct, Seq(2L))
+    assert(profiler.table(by = "phase").contains("forward"))
+  }
+
   check("an SSD becomes a detector") {
     val targets =
       Symbol.node("MultiBoxTarget", Seq("anchors", "label", "data").map(name => Some(Symbol.variable(name))))
