@@ -1,40 +1,12 @@
 // One layer and one direction of a recurrent network, over whole sequences.
 #pragma once
 
-#include <cmath>
 #include <optional>
 
+#include "core/primitives/cell.h"
 #include "core/primitives/program.h"
 
 namespace mxcore {
-
-/// With x and h for the products of the input and of the state with their weights, biases included:
-enum class Cell : std::uint8_t {
-  relu,  ///< state = relu(x + h)
-  tanh,  ///< state = tanh(x + h)
-  lstm,  ///< Gates i, f, g, o of x + h. cell = sigmoid(f) cell + sigmoid(i) tanh(g); state = sigmoid(o) tanh(cell)
-  gru,   ///< Gates r, z, n. r and z are sigmoids of x + h, and n = tanh(x + r h); state = (1 - z) n + z state
-};
-
-constexpr std::int64_t gate_count(Cell cell) { return cell == Cell::lstm ? 4 : cell == Cell::gru ? 3 : 1; }
-
-/// Bounds on an LSTM's cell. No gradient passes one that is reached.
-struct CellBounds {
-  template <class T>
-  T clip(T cell) const {
-    if (cell >= static_cast<T>(highest)) return static_cast<T>(highest);
-    return cell <= static_cast<T>(lowest) || (replaces_nan && std::isnan(cell)) ? static_cast<T>(lowest) : cell;
-  }
-  template <class T>
-  bool is_reached(T clipped) const {
-    return clipped <= static_cast<T>(lowest) || clipped >= static_cast<T>(highest);
-  }
-
-  double lowest = 0;
-  double highest = 0;
-  /// Whether NaN becomes `lowest`.
-  bool replaces_nan = false;
-};
 
 /// What a recurrence computes, and with that which operands it has. In their shapes, S is the width of the state, which
 /// is that of the projection if there is one, and otherwise `units`.

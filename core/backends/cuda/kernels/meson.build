@@ -1,2 +1,7 @@
-# Our own kernels. nvcc compiles them for the plug-in, and the host's compiler for the test plug-in.
-cuda_kernel_sources = files()
+cuda_kernel_sources = files(
+  'convolution_columns.cpp',
+  'convolution_direct.cpp',
+  'products.cpp',
+  'recurrence.cpp',
+  'recurrence_gradient.cpp',
+)
