@@ -4,8 +4,12 @@
 #include <unordered_map>
 
 #include "core/backends/chains.h"
+<<<<<<< HEAD
 #include "core/backends/cpu/channels/channels.h"
 #include "core/backends/cpu/channels/passes.h"
+=======
+#include "core/backends/cpu/convolution/direct.h"
+>>>>>>> ee1e15b (Add direct convolutions for narrow groups and few channels)
 #include "core/backends/cpu/kernels.h"
 #include "core/backends/cpu/pooling.h"
 #include "core/backends/cpu/recurrent.h"
@@ -100,11 +104,24 @@ class Compiler {
   };
 
   void find_fusion(const Instruction& instruction) {
+<<<<<<< HEAD
     const AddKernel add = kernel_for(scheduler_, instruction);
     Group group;
     if (add == add_convolution || add == add_matmul) {
       group =
           with_epilogue(scheduler_, instruction, [&](const Instruction* other) { return fusions_.contains(other); });
+=======
+    const auto taken = [&](const Instruction* other) { return fusions_.contains(other); };
+    AddKernel add = kernel_for(scheduler_, instruction);
+    if (add == add_convolution && taken(&instruction)) return;
+    Group group = add == add_convolution ? with_inverted_residual(scheduler_, instruction, taken) : Group();
+    if (!group.empty()) {
+      add = add_inverted_residual;
+    } else if (add == add_convolution || add == add_matmul) {
+      group = with_epilogue(scheduler_, instruction, taken);
+    } else if (add == add_batch_norm || add == add_batch_norm_gradient) {
+      group = with_relu(scheduler_, instruction);
+>>>>>>> ee1e15b (Add direct convolutions for narrow groups and few channels)
     }
     if (group.size() < 2) return;
     for (const Instruction* const member : group) fusions_[member] = {group, add, &instruction};

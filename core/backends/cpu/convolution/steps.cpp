@@ -69,6 +69,15 @@ void add_weight_gradient_step(Scheduler& scheduler, const Group& group, Step ste
   scheduler.add_step(std::move(step));
 }
 
+bool fits_finish(const Scheduler& scheduler, const Group& group) {
+  std::optional<Part> part = group[0]->inputs.size() == 3 ? std::optional(Part::bias) : std::nullopt;
+  for (const PostOperation& operation : post_operations(scheduler, group)) {
+    part = part_for(operation, part);
+    if (!part) return false;
+  }
+  return true;
+}
+
 FinishOperands::FinishOperands(Scheduler& scheduler, const Group& group, Step& step) {
   const auto read = [&](const float* Finish::* member, ValueId value) {
     positions_.emplace_back(member, step.reads.size());

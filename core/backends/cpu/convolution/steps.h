@@ -19,6 +19,9 @@ using Packer = std::function<void(const float* plain, float* packed)>;
 BufferId packed_weights(Scheduler& scheduler, ValueId weights, const std::string& format, std::int64_t count,
                         const Packer& pack, const Packer& unpack = {});
 
+/// Whether a `Finish` can hold all the post-operations of a group.
+bool fits_finish(const Scheduler& scheduler, const Group& group);
+
 /// The bias of a group's convolution, and as many of its post-operations as a `Finish` can hold.
 class FinishOperands {
  public:

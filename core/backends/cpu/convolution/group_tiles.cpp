@@ -1,0 +1,206 @@
+// The tiles that multiply lane by lane: depthwise, and narrow groups.
+#include "core/backends/cpu/convolution/direct_tiles.h"
+#include "core/backends/cpu/targets.h"
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "core/backends/cpu/convolution/group_tiles.cpp"
+// clang-format off
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+#include "core/backends/cpu/convolution/direct_tiles-inl.h"
+// clang-format on
+
+HWY_BEFORE_NAMESPACE();
+namespace mxcore::cpu_kernels::HWY_NAMESPACE {
+namespace {
+
+/// Asks for the next `lines` of what lies ahead, into the second cache.
+HWY_INLINE void fetch_lines(Ahead& ahead, std::int64_t lines) {
+  lines = std::min(lines, ahead.count);
+  for (std::int64_t line = 0; line < lines; ++line) {
+    fetch(reinterpret_cast<std::uintptr_t>(ahead.next + (line * ahead.stride)));
+  }
+  ahead.next += lines * ahead.stride;
+  ahead.count -= lines;
+}
+
+void copy_pixels(const PixelCopy& given) {
+  const PixelCopy copy = given;  // A vector's store may alias anything, so what is not local would be read again.
+  for (std::int64_t row = 0; row < copy.rows; ++row) {
+    for (std::int64_t channel = 0; channel < copy.width; channel += lanes) {
+      const float* const from = copy.from + (row * copy.from_pitch) + channel;
+      float* const to = copy.to + (row * copy.to_pitch) + channel;
+      for (std::int64_t column = 0; column < copy.columns; ++column) {
+        store(load(from + (column * copy.from_stride), copy.width - channel), to + (column * copy.to_stride));
+      }
+    }
+  }
+}
+
+/// Has each lane take from the one `places` after it, counting round its group.
+HWY_INLINE auto turn(std::int64_t group, std::int64_t places) {
+  const hn::RebindToSigned<Tag> integers;
+  const auto lane = hn::Iota(integers, 0);
+  const auto size = hn::Set(integers, static_cast<std::int32_t>(group));
+  const Vector quotient = hn::Mul(hn::Iota(Tag(), 0.5F), splat(1.0F / static_cast<float>(group)));
+  const auto end = hn::MulAdd(hn::ConvertTo(integers, quotient), size, size);
+  const auto further = hn::Add(lane, hn::Set(integers, static_cast<std::int32_t>(places)));
+  const auto taken = hn::IfThenElse(hn::Lt(further, end), further, hn::Sub(further, size));
+  // The lanes after the last whole group hold nothing.
+  return hn::IndicesFromVec(Tag(), hn::Min(taken, hn::Set(integers, lanes - 1)));
+}
+
+template <int rows, int rounds>
+HWY_NOINLINE void multiply_group_tiles(const DirectSums& call, std::int64_t group) {
+  const auto by_one = turn(group, 1);
+  const auto by_set = turn(group, rounds);
+  const Outlet<1> outlet(call);
+  // The turns that follow bring it back to its place.
+  const Vector bias = hn::TableLookupLanes(outlet.bias(0), by_set);
+  Ahead ahead = call.ahead;
+  const std::int64_t lines = ((ahead.count * rows) + call.count - 1) / call.count;
+  for (std::int64_t first = 0; first < call.count; first += rows) {
+    const std::int64_t pixels = std::min<std::int64_t>(rows, call.count - first);
+    fetch_lines(ahead, lines);
+    const auto sources = row_sources<rows>(call, first, pixels);
+    Sums<rows, rounds> sums;
+    UNROLLED for (int row = 0; row < rows; ++row) sums.at[row][0] = bias;
+    const float* weights = call.weights;
+    for (std::int64_t left = group - rounds;; left -= rounds) {
+      for (const std::int64_t tap : call.taps) {
+        Vector factors[rounds];
+        UNROLLED for (int round = 0; round < rounds; ++round) factors[round] = load(weights + (round * lanes));
+        weights += rounds * lanes;
+        UNROLLED for (int row = 0; row < rows; ++row) {
+          const Vector data = load(sources[row] + tap);
+          UNROLLED for (int round = 0; round < rounds; ++round) {
+            sums.at[row][round] = hn::MulAdd(data, factors[round], sums.at[row][round]);
+          }
+        }
+      }
+      if (left == 0) break;
+      UNROLLED for (int row = 0; row < rows; ++row) {
+        UNROLLED for (int round = 0; round < rounds; ++round) {
+          sums.at[row][round] = hn::TableLookupLanes(sums.at[row][round], by_set);
+        }
+      }
+    }
+    Sums<rows, 1> totals;
+    UNROLLED for (int row = 0; row < rows; ++row) {
+      totals.at[row][0] = sums.at[row][0];
+      if constexpr (rounds == 2) {
+        totals.at[row][0] = hn::Add(sums.at[row][0], hn::TableLookupLanes(sums.at[row][1], by_one));
+      }
+    }
+    outlet(totals, first, pixels);
+  }
+}
+
+void multiply_groups(const DirectSums& call, std::int64_t group) {
+  if (call.count == 0) return;
+  if (GroupTiles::rounds_at_once(group) == 2) {
+    multiply_group_tiles<std::clamp((most_sums - 2) / 2, 2, 7), 2>(call, group);
+  } else {
+    multiply_group_tiles<7, 1>(call, group);
+  }
+}
+
+void correlate_groups(const DirectSums& call, std::int64_t group) {
+  constexpr int taps = GroupTiles::gradient_taps;
+  constexpr std::int64_t run = 16;
+  std::array<const float*, taps> sources{};
+  UNROLLED for (int tap = 0; tap < taps; ++tap) sources[tap] = call.source + call.taps[tap];
+  Ahead ahead = call.ahead;
+  const std::int64_t runs = group * ((call.count + run - 1) / run);
+  const std::int64_t lines = (ahead.count + runs - 1) / runs;
+  for (std::int64_t round = 0; round < group; ++round) {
+    const std::int64_t place = round * taps * lanes;
+    const auto back = turn(group, group - round);
+    Sums<1, taps> sums;
+    if (call.start != nullptr) {
+      UNROLLED for (int tap = 0; tap < taps; ++tap) sums.at[0][tap] = load(call.start + place + (tap * lanes));
+    }
+    const float* gradient = call.weights;
+    for (std::int64_t begin = 0; begin < call.count; begin += run) {
+      fetch_lines(ahead, lines);
+      for (const std::int64_t pixel : Offsets(call.sources + begin, std::min(run, call.count - begin))) {
+        const Vector factor = hn::TableLookupLanes(load(gradient), back);
+        gradient += lanes;
+        UNROLLED for (int tap = 0; tap < taps; ++tap) {
+          sums.at[0][tap] = hn::MulAdd(load(sources[tap] + pixel), factor, sums.at[0][tap]);
+        }
+      }
+    }
+    float* const output = call.output + place;
+    UNROLLED for (int tap = 0; tap < taps; ++tap) store(sums.at[0][tap], output + (tap * lanes));
+  }
+}
+
+/// The tiles of each row in the columns [begin, end). The last is moved back to end there.
+template <int pixels, int kernel, int stride>
+HWY_NOINLINE void slide_tiles(const DirectSums& call, const Strip& strip, std::int64_t begin, std::int64_t end) {
+  const Outlet<1> outlet(call);
+  const std::int64_t* rows = call.sources;
+  for (std::int64_t first = 0; first < call.count; first += strip.columns, rows += strip.row_stride) {
+    for (std::int64_t next = begin; next < end; next += pixels) {
+      const std::int64_t column = std::min(next, end - pixels);
+      Sums<pixels, 1> sums;
+      UNROLLED for (int pixel = 0; pixel < pixels; ++pixel) sums.at[pixel][0] = outlet.bias(0);
+      const float* const source = call.source + (column * stride * lanes);
+      const float* weights = call.weights;
+      for (const std::int64_t row : Offsets(rows, strip.kernel_rows)) {
+        Vector factors[kernel];
+        UNROLLED for (int tap = 0; tap < kernel; ++tap) factors[tap] = load(weights + (tap * lanes));
+        weights += kernel * lanes;
+        UNROLLED for (int at = 0; at < ((pixels - 1) * stride) + kernel; ++at) {
+          const Vector data = load(source + row + (at * lanes));
+          UNROLLED for (int tap = 0; tap < kernel; ++tap) {
+            const int pixel = (at - tap) / stride;
+            if (at < tap || (at - tap) % stride != 0 || pixel >= pixels) continue;
+            sums.at[pixel][0] = hn::MulAdd(data, factors[tap], sums.at[pixel][0]);
+          }
+        }
+      }
+      outlet(sums, first + column);
+    }
+  }
+}
+
+template <int kernel, int stride>
+void slide_window(const DirectSums& call, const Strip& strip) {
+  constexpr int wide = 7;
+  constexpr int narrow = Strip::fewest_columns;
+  const std::int64_t left = strip.columns % wide;
+  const std::int64_t split = strip.columns > wide && left > narrow ? strip.columns : strip.columns - left;
+  if (split > 0) slide_tiles<wide, kernel, stride>(call, strip, 0, split);
+  if (split < strip.columns) slide_tiles<narrow, kernel, stride>(call, strip, split, strip.columns);
+}
+
+void slide(const DirectSums& call, const Strip& strip) {
+  Ahead ahead = call.ahead;
+  fetch_lines(ahead, ahead.count);
+  if (strip.kernel_columns == 3) {
+    (strip.column_stride == 1 ? slide_window<3, 1> : slide_window<3, 2>)(call, strip);
+  } else {
+    (strip.column_stride == 1 ? slide_window<5, 1> : slide_window<5, 2>)(call, strip);
+  }
+}
+
+const GroupTiles* group_table() {
+  static constexpr GroupTiles all{lanes, copy_pixels, multiply_groups, correlate_groups, slide};
+  return &all;
+}
+
+}  // namespace
+}  // namespace mxcore::cpu_kernels::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace mxcore::cpu_kernels {
+namespace {
+HWY_EXPORT(group_table);
+}  // namespace
+
+const GroupTiles& group_tiles() { return *HWY_DYNAMIC_DISPATCH(group_table)(); }
+
+}  // namespace mxcore::cpu_kernels
+#endif
