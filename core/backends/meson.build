@@ -3,16 +3,13 @@ sources = files(
   'chains.cpp',
   'constant_pool.cpp',
   'cpu/chain_kernel.cpp',
-<<<<<<< HEAD
   'cpu/channels/fuse.cpp',
   'cpu/channels/loops.cpp',
   'cpu/channels/passes.cpp',
   'cpu/channels/recompute.cpp',
   'cpu/channels/steps.cpp',
-=======
   'cpu/convolution/bands.cpp',
   'cpu/convolution/bottleneck.cpp',
->>>>>>> ee1e15b (Add direct convolutions for narrow groups and few channels)
   'cpu/convolution/choice.cpp',
   'cpu/convolution/dense.cpp',
   'cpu/convolution/dense_products.cpp',

@@ -4,12 +4,9 @@
 #include <unordered_map>
 
 #include "core/backends/chains.h"
-<<<<<<< HEAD
 #include "core/backends/cpu/channels/channels.h"
 #include "core/backends/cpu/channels/passes.h"
-=======
 #include "core/backends/cpu/convolution/direct.h"
->>>>>>> ee1e15b (Add direct convolutions for narrow groups and few channels)
 #include "core/backends/cpu/kernels.h"
 #include "core/backends/cpu/pooling.h"
 #include "core/backends/cpu/recurrent.h"
@@ -104,13 +101,6 @@ class Compiler {
   };
 
   void find_fusion(const Instruction& instruction) {
-<<<<<<< HEAD
-    const AddKernel add = kernel_for(scheduler_, instruction);
-    Group group;
-    if (add == add_convolution || add == add_matmul) {
-      group =
-          with_epilogue(scheduler_, instruction, [&](const Instruction* other) { return fusions_.contains(other); });
-=======
     const auto taken = [&](const Instruction* other) { return fusions_.contains(other); };
     AddKernel add = kernel_for(scheduler_, instruction);
     if (add == add_convolution && taken(&instruction)) return;
@@ -119,9 +109,6 @@ class Compiler {
       add = add_inverted_residual;
     } else if (add == add_convolution || add == add_matmul) {
       group = with_epilogue(scheduler_, instruction, taken);
-    } else if (add == add_batch_norm || add == add_batch_norm_gradient) {
-      group = with_relu(scheduler_, instruction);
->>>>>>> ee1e15b (Add direct convolutions for narrow groups and few channels)
     }
     if (group.size() < 2) return;
     for (const Instruction* const member : group) fusions_[member] = {group, add, &instruction};
