@@ -1,6 +1,7 @@
 #include "core/backends/cpu/convolution/products.h"
 
 #include <algorithm>
+#include <span>
 
 #include "core/backends/cpu/targets.h"
 
@@ -17,6 +18,27 @@ namespace mxcore::cpu_kernels::HWY_NAMESPACE {
 namespace {
 
 constexpr int tallest = 12;
+
+/// Fetches the stretches of a `Products` in equal parts.
+class StretchFetcher {
+ public:
+  StretchFetcher(const Products& products, std::int64_t calls) {
+    for (const Stretch& stretch : products.soon) {
+      if (stretch.bytes > 0) parts_[count_++] = {stretch.first, (stretch.bytes + calls - 1) / calls};
+    }
+  }
+
+  HWY_INLINE void operator()() {
+    for (Stretch& part : std::span(parts_).first(count_)) {
+      for (std::int64_t at = 0; at < part.bytes; at += 64) fetch(part.first + static_cast<std::uintptr_t>(at));
+      part.first += static_cast<std::uintptr_t>(part.bytes);
+    }
+  }
+
+ private:
+  decltype(Products::soon) parts_;
+  std::size_t count_ = 0;
+};
 
 template <int rows, int vectors>
 struct BlockedTile {
@@ -51,12 +73,14 @@ void multiply(const Products& products) {
   const Tiling<BlockedTile, tallest> tiling(products.rows, products.width / lanes);
   const auto pace = static_cast<std::uintptr_t>(products.width / std::max<std::int64_t>(tiling.count(), 1)) * 4;
   const std::uintptr_t stretch = pace * static_cast<std::uintptr_t>(products.depth);
+  StretchFetcher fetch_more(products, products.count * tiling.count());
   for (std::int64_t index = 0; index < products.count; ++index) {
     const float* const left = products.left.first + (index * products.left.step);
     const float* const right = products.right.first + (index * products.right.step);
     float* const result = products.result.first + (index * products.result.step);
     auto ahead = reinterpret_cast<std::uintptr_t>(right + products.right.step);
     tiling.for_each([&](auto run, std::int64_t row) HWY_ATTR {
+      fetch_more();
       run(products, left + (row * lanes), right, result + (row * products.width), ahead, pace);
       ahead += stretch;
     });
@@ -81,11 +105,13 @@ struct TransposedTile {
 
 void add_transposed(const Products& products, std::int64_t left_width) {
   const Tiling<TransposedTile, tallest> tiling(products.rows, products.width / lanes);
+  StretchFetcher fetch_more(products, products.count * tiling.count());
   for (std::int64_t index = 0; index < products.count; ++index) {
     const float* const left = products.left.first + (index * products.left.step);
     const float* const right = products.right.first + (index * products.right.step);
     float* const result = products.result.first + (index * products.result.step);
     tiling.for_each([&](auto run, std::int64_t row) HWY_ATTR {
+      fetch_more();
       run(products.depth, left + row, left_width, right, result + (row * products.width));
     });
   }

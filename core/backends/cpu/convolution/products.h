@@ -1,6 +1,7 @@
 // Runs of small matrix products, whose operands are in the cache and laid out for them.
 #pragma once
 
+#include <array>
 #include <cstdint>
 
 namespace mxcore::cpu_kernels {
@@ -10,6 +11,17 @@ template <class Element>
 struct Matrices {
   Element* first = nullptr;
   std::int64_t step = 0;
+};
+
+/// Memory that will soon be needed. Any addresses will do.
+struct Stretch {
+  /// One of `parts` equal parts.
+  Stretch part(std::int64_t index, std::int64_t parts) const {
+    return {first + static_cast<std::uintptr_t>(bytes * index / parts), bytes / parts};
+  }
+
+  std::uintptr_t first = 0;
+  std::int64_t bytes = 0;
 };
 
 /// `count` products of [rows, depth] and [depth, width]. `width` is whole vectors, and at most a panel. `right` and
@@ -22,6 +34,8 @@ struct Products {
   Matrices<const float> left;
   Matrices<const float> right;
   Matrices<float> result;
+  /// Fetched meanwhile.
+  std::array<Stretch, 3> soon;
 };
 
 /// The kernels for this processor.

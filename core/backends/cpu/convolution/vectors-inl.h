@@ -98,6 +98,17 @@ class Finisher {
   Vector highest_;
 };
 
+/// Has the value computed here. GCC otherwise reorders the steps of an unrolled loop until it runs out of registers.
+HWY_INLINE Vector in_order(Vector value) {
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_SSE2
+  auto raw = value.raw;
+  asm volatile("" : "+v"(raw));
+  return Vector{raw};
+#else
+  return value;
+#endif
+}
+
 /// A tile of a matrix product, held in registers.
 template <int rows, int vectors>
 struct Sums {
@@ -115,7 +126,7 @@ struct Sums {
     UNROLLED for (int row = 0; row < rows; ++row) {
       const Vector element = splat(left(row));
       UNROLLED for (int vector = 0; vector < vectors; ++vector) {
-        at[row][vector] = hn::MulAdd(element, factors[vector], at[row][vector]);
+        at[row][vector] = in_order(hn::MulAdd(element, factors[vector], at[row][vector]));
       }
     }
   }

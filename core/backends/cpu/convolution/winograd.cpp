@@ -95,9 +95,20 @@ class WinogradKernel {
 
     TiledImages shape = tiles_.output(nullptr, nullptr);
     shape.channels = pixel_stride_;
+    std::array<Stretch, 3> soon;
+    if (blocks_ > threads_) {
+      TiledImages written = shape;
+      written.pixels = output;
+      TiledImages residual = shape;
+      residual.pixels = finish.residual == output ? nullptr : finish.residual;
+      soon = {pixels_near(data, first + count, count), pixels_near(written, first + count, count),
+              pixels_near(residual, first + count, count)};
+    }
+    const std::int64_t first_panel = panels_ * part / parts_;
+    const std::int64_t panels = (panels_ * (part + 1) / parts_) - first_panel;
     float* const products = scratch + (tiles_.points() * data_stride_);
-    for (std::int64_t panel = panels_ * part / parts_; panel < panels_ * (part + 1) / parts_; ++panel) {
-      const std::int64_t filter = panel * tiles_.products.panel;
+    for (std::int64_t panel = 0; panel < panels; ++panel) {
+      const std::int64_t filter = (first_panel + panel) * tiles_.products.panel;
       const std::int64_t filters = std::min(tiles_.products.panel, problem.filters - filter);
       const std::int64_t width = tiles_.in_vectors(filters);
       tiles_.products.multiply(
@@ -107,7 +118,8 @@ class WinogradKernel {
            .width = width,
            .left = {scratch, data_stride_},
            .right = {weights + (filter * tiles_.points() * problem.channels), problem.channels * width},
-           .result = {products, product_stride_}});
+           .result = {products, product_stride_},
+           .soon = {soon[0].part(panel, panels), soon[1].part(panel, panels), soon[2].part(panel, panels)}});
       tiles_.transforms.output({first, count, filter, filters, products, product_stride_, width, lanes}, shape, finish,
                                output);
     }

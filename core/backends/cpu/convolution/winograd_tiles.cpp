@@ -90,6 +90,18 @@ TiledImages WinogradTiles::output(const void* pixels, const float* zeros) const 
           .zeros = zeros};
 }
 
+Stretch pixels_near(const TiledImages& images, std::int64_t first, std::int64_t count) {
+  const std::int64_t row_bytes = images.width * images.channels * std::int64_t{sizeof(float)};
+  const auto bytes_of = [&](std::int64_t tiles) {
+    const double per_tile =
+        static_cast<double>(images.height * row_bytes) / static_cast<double>(images.tiles_down * images.tiles_across);
+    return static_cast<std::int64_t>(per_tile * static_cast<double>(tiles));
+  };
+  if (images.pixels == nullptr) return {};
+  const std::int64_t start = bytes_of(first + images.tiles_across) + (images.top * row_bytes);
+  return {reinterpret_cast<std::uintptr_t>(images.pixels) + static_cast<std::uintptr_t>(start), bytes_of(count)};
+}
+
 std::string WinogradTiles::name() const { return text("Winograd {}x{}", side, side); }
 
 }  // namespace mxcore::cpu_kernels

@@ -31,6 +31,10 @@ struct WinogradTiles {
   WinogradTransforms transforms;
 };
 
+/// About the pixels that `count` tiles from `first` on read or write, and that no earlier tile does. It is their share
+/// of the rows that the next row of tiles begins to need, so the stretches of neighbouring runs of tiles join.
+Stretch pixels_near(const TiledImages& images, std::int64_t first, std::int64_t count);
+
 /// The distance between the matrices of neighbouring points. It is an odd number of cache lines, so that the
 /// transforms, which touch one place in each, use all of the cache's sets.
 constexpr std::int64_t point_stride(std::int64_t elements) { return (((elements + 15) / 16) | 1) * 16; }

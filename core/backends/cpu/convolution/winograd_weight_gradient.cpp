@@ -83,7 +83,12 @@ class WeightGradientKernel {
       count = divide_up(end - first, divide_up(end - first, tiles_at_once));
       tiles_.transforms.output_gradient(
           gradient, {first, count, filter, filters, gradient_values, gradient_stride_, filters_, lanes});
+      // A block of many uses too little of each pixel to fetch it all.
+      const Stretch next_data = channel_blocks_ == 1 ? pixels_near(data, first + count, count) : Stretch();
+      const Stretch next_gradient =
+          blocks_ == channel_blocks_ ? pixels_near(gradient, first + count, count) : Stretch();
       for_each_panel([&](std::int64_t channel, std::int64_t channels, std::int64_t width, float* sums) {
+        const std::int64_t panel = (channel - first_channel) / width_;
         tiles_.transforms.data(data, {first, count, channel, channels, data_values, data_stride_, width, lanes});
         tiles_.products.add_transposed({.count = points,
                                         .rows = filters,
@@ -91,7 +96,8 @@ class WeightGradientKernel {
                                         .width = width,
                                         .left = {gradient_values, gradient_stride_},
                                         .right = {data_values, data_stride_},
-                                        .result = {sums, sum_stride_}},
+                                        .result = {sums, sum_stride_},
+                                        .soon = {next_data.part(panel, panels_), next_gradient.part(panel, panels_)}},
                                        filters_);
       });
     }
