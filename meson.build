@@ -28,8 +28,10 @@ add_project_arguments(
 
 root_include = include_directories('.')
 
+# The CUDA plug-in and its stand-in for the tests both have these.
+subdir('core/backends/cuda/kernels')
+
 if get_option('cuda') != ''
-  subdir('core/backends/cuda/kernels')
   subdir('core/backends/cuda/plugin')
   if get_option('tests')
     subdir('tests/cuda')

@@ -40,6 +40,8 @@ program = executable(
 )
 test('capi', program, kwargs: test_options)
 
+subdir('gpu_plugin')
+
 subdir('distributed')
 subdir('languages')
 subdir('peers')

@@ -79,6 +79,21 @@ MXCORE_HOST_DEVICE constexpr bool is_real(DType dtype) {
   return dtype == DType::float32 || dtype == DType::float64 || dtype == DType::float16 || dtype == DType::bfloat16;
 }
 
+/// `load_as` and `store_as`, which need no call where the elements are of type `T` already.
+template <class T>
+MXCORE_HOST_DEVICE T read_as(const void* elements, DType dtype, std::int64_t index) {
+  return dtype == dtype_of<T>() ? static_cast<const T*>(elements)[index] : load_as<T>(elements, dtype, index);
+}
+
+template <class T>
+MXCORE_HOST_DEVICE void write_as(void* elements, DType dtype, std::int64_t index, T value) {
+  if (dtype == dtype_of<T>()) {
+    static_cast<T*>(elements)[index] = value;
+  } else {
+    store_as(elements, dtype, index, value);
+  }
+}
+
 /// The most that one instruction of a thread moves.
 inline constexpr std::size_t vector_bytes = 16;
 

@@ -14,8 +14,11 @@
 #ifdef __CUDA_ARCH__
 /// Before a loop of constant length over an array, which can then live in registers.
 #define MXCORE_UNROLL _Pragma("unroll")
+/// Before a loop that seldom has more than a turn or two.
+#define MXCORE_NO_UNROLL _Pragma("unroll 1")
 #else
 #define MXCORE_UNROLL
+#define MXCORE_NO_UNROLL
 #endif
 
 namespace mxcore::cuda {

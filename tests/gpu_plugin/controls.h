@@ -1,0 +1,28 @@
+// What tests may read and set of the test plug-in, which exports `core_test_gpu_controls` beside the table.
+//
+// It also reads two variables when it is initialised: MXCORE_TEST_GPUS, the number of its devices, which is 4 by
+// default, and MXCORE_TEST_GPU_LACKS, which may be "driver" or "nccl".
+#pragma once
+
+#include <cstdint>
+
+namespace mxcore::test_gpu {
+
+/// Counts are of all devices together. The members are all of one type, so that ctypes can see them as an array.
+struct Controls {
+  /// Calls that wait for a stream or an event.
+  std::int64_t waits = 0;
+  /// Those within graphs do not count.
+  std::int64_t launches = 0;
+  std::int64_t graph_launches = 0;
+  std::int64_t uploaded_bytes = 0;
+  std::int64_t downloaded_bytes = 0;
+  std::int64_t allocations = 0;
+  std::int64_t collectives = 0;
+  /// What each device can hold. Tests may change it.
+  std::int64_t memory_limit = std::int64_t{8} << 30U;
+};
+
+Controls& controls();
+
+}  // namespace mxcore::test_gpu
