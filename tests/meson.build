@@ -41,6 +41,7 @@ program = executable(
 test('capi', program, kwargs: test_options)
 
 subdir('gpu_plugin')
+subdir('gpu_tables')
 
 subdir('distributed')
 subdir('languages')
