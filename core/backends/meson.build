@@ -62,6 +62,7 @@ sources = files(
   'cuda/kernel.cpp',
   'cuda/layer_steps.cpp',
   'cuda/loader.cpp',
+  'cuda/order.cpp',
   'cuda/scheduler.cpp',
   'cuda/search.cpp',
   'cuda/staging.cpp',

@@ -80,12 +80,36 @@ void allow_in_place(const Scheduler& scheduler, const Border& border, ChainStep&
   }
 }
 
-/// An optimizer's updates, and the single numbers that go into them, are many small chains that nothing waits for.
+/// What the arena must keep until the chain has run.
+std::size_t intermediate_bytes(const Scheduler& scheduler, const Border& border) {
+  std::size_t bytes = 0;
+  for (const ValueId input : border.inputs) {
+    if (scheduler.program().producer(input) != nullptr) bytes += scheduler.type(input).bytes();
+  }
+  return bytes;
+}
+
+/// Single numbers, and what is made of inputs or for the caller, such as casts of weights and of their gradients and
+/// an optimizer's updates: many small chains, which nothing soon waits for.
 bool is_worth_deferring(const Scheduler& scheduler, const Border& border, const ChainStep& chain) {
   const auto is_flat = [](const Ints& strides) { return strides[0] == 0 || strides[0] == 1; };
   if (chain.loops.extents.size() > 1 || !std::ranges::all_of(chain.loops.strides, is_flat)) return false;
-  const auto is_update = [&](ValueId output) { return scheduler.is_update(output); };
-  return scheduler.shape(border.outputs[0]).rank() == 0 || std::ranges::all_of(border.outputs, is_update);
+  const auto is_result = [&](ValueId output) { return scheduler.is_result(output); };
+  return scheduler.shape(border.outputs[0]).rank() == 0 || std::ranges::all_of(border.outputs, is_result) ||
+         intermediate_bytes(scheduler, border) == 0;
+}
+
+/// Channels-last if any input is, unless the outputs would only have to be converted back at a greater cost.
+Layout layout_of(const Scheduler& scheduler, const Border& border) {
+  const auto is_channels_last = [&](ValueId input) {
+    return scheduler.shape(input) == scheduler.shape(border.outputs[0]) &&
+           scheduler.layout(input) == Layout::channels_last;
+  };
+  const auto is_only_result = [&](ValueId output) { return scheduler.users(output).empty(); };
+  const std::ptrdiff_t worth_converting =
+      std::ranges::all_of(border.outputs, is_only_result) ? std::ssize(border.outputs) : 0;
+  return std::ranges::count_if(border.inputs, is_channels_last) > worth_converting ? Layout::channels_last
+                                                                                   : Layout::row_major;
 }
 
 }  // namespace
@@ -100,11 +124,7 @@ void add_chain(Scheduler& scheduler, const Group& group) {
   const Border border(scheduler, group);
   const Shape& shape = scheduler.shape(group[0]->outputs[0]);
   const auto is_whole = [&](ValueId input) { return scheduler.shape(input) == shape; };
-  const auto wants_channels_last = [&](ValueId input) {
-    return is_whole(input) && scheduler.layout(input) == Layout::channels_last;
-  };
-  const Layout layout =
-      std::ranges::any_of(border.inputs, wants_channels_last) ? Layout::channels_last : Layout::row_major;
+  const Layout layout = layout_of(scheduler, border);
   const Ints dense = scheduling::strides_of(shape, layout);
 
   std::vector<std::string> names;
@@ -126,7 +146,7 @@ void add_chain(Scheduler& scheduler, const Group& group) {
   allow_in_place(scheduler, border, chain);
 
   if (is_worth_deferring(scheduler, border, chain)) {
-    scheduler.defer_chain(std::move(chain));
+    scheduler.defer_chain(std::move(chain), intermediate_bytes(scheduler, border));
   } else {
     scheduler.add_chain(std::move(chain));
   }

@@ -3,11 +3,11 @@
 #include <map>
 #include <mutex>
 #include <unordered_map>
-#include <unordered_set>
 
 #include "core/backends/chains.h"
 #include "core/backends/cuda/edge_cases.h"
 #include "core/backends/cuda/gpu.h"
+#include "core/backends/cuda/order.h"
 #include "core/backends/cuda/steps.h"
 #include "core/base/error.h"
 #include "core/base/threads.h"
@@ -58,7 +58,7 @@ AddSteps steps_for(const Instruction& instruction) {
   return nullptr;
 }
 
-/// Walks a program in order, and gives each instruction to a kernel, alone or with its neighbours, or to a chain.
+/// Walks a program, and gives each instruction to a kernel, alone or with its neighbours, or to a chain.
 class Compiler {
  public:
   Compiler(const Program& program, KernelCache& kernels, const CompileSettings& settings)
@@ -67,21 +67,16 @@ class Compiler {
                              .add_steps = [this](const Group& group) { add_chain(scheduler_, group); }}) {}
 
   Schedule compile() {
-    const Program& program = scheduler_.program();
-    for (const Instruction& instruction : program.instructions()) {
+    Instructions taken;
+    for (const Instruction& instruction : scheduler_.program().instructions()) {
       if (count_empty(instruction.inputs) > 0 || count_empty(instruction.outputs) > 0) continue;
       const Fused& fused = fusions_[&instruction] = fuse(scheduler_, instruction);
-      taken_.insert({fused.before, fused.sum, fused.relu});
+      taken.insert({fused.before, fused.sum, fused.relu});
     }
-    int last_stage = 0;
-    for (const Result& result : program.results()) last_stage = std::max(last_stage, result.stage);
-    for (int stage = 0; stage <= last_stage; ++stage) {
-      scheduler_.set_stage(stage);
-      for (const Instruction& instruction : program.instructions()) {
-        if (instruction.stage != stage || taken_.contains(&instruction)) continue;
-        within([&] { return "node " + quote(instruction.label); }, [&] { visit(instruction); });
-      }
-      chains_.close_all();
+    for (int stage = 0; const StageOrder& order : order_by_stage(scheduler_, taken)) {
+      scheduler_.set_stage(stage++);
+      visit_all(order.first);
+      visit_all(order.rest);
       scheduler_.add_deferred_chains();
       scheduler_.finish_stage();
     }
@@ -91,6 +86,13 @@ class Compiler {
  private:
   std::size_t count_empty(const std::vector<ValueId>& values) const {
     return std::ranges::count_if(values, [&](ValueId value) { return scheduler_.shape(value).count() == 0; });
+  }
+
+  void visit_all(const Group& instructions) {
+    for (const Instruction* const instruction : instructions) {
+      within([&] { return "node " + quote(instruction->label); }, [&] { visit(*instruction); });
+    }
+    chains_.close_all();
   }
 
   void visit(const Instruction& instruction) {
@@ -119,8 +121,6 @@ class Compiler {
   scheduling::ChainBuilder chains_;
   /// Of each instruction that has no empty operand.
   std::unordered_map<const Instruction*, Fused> fusions_;
-  /// Those that another's kernel runs.
-  std::unordered_set<const Instruction*> taken_;
 };
 
 class GpuBackend final : public Backend {

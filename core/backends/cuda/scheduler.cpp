@@ -11,6 +11,9 @@
 namespace mxcore::cuda {
 namespace {
 
+/// Enough to dwarf a launch, and so little that the arena hardly grows and gradients are soon ready to be summed.
+constexpr std::size_t most_kept_bytes = std::size_t{4} << 20U;
+
 /// Launches a kernel on a step's addresses, of which the last may be the reserve and the workspace.
 struct Launcher {
   void operator()(Addresses reads, Addresses writes) const {
@@ -87,11 +90,7 @@ std::vector<std::size_t> element_bytes_of(const core_cuda_formula& formula) {
 }  // namespace
 
 Scheduler::Scheduler(const Program& program, KernelCache& kernels, const CompileSettings& settings)
-    : ScheduleBuilder(program, kernels.device(), settings), kernels_(kernels), is_update_(program.value_count()) {
-  for (const Result& result : program.results()) {
-    if (result.updated_input != Result::no_input) is_update_[result.value] = true;
-  }
-}
+    : ScheduleBuilder(program, kernels.device(), settings), kernels_(kernels) {}
 
 void Scheduler::add(Step step) {
   if (std::ranges::any_of(step.reads, [&](BufferId buffer) { return levels_.contains(buffer); })) add_deferred_chains();
@@ -122,7 +121,7 @@ void Scheduler::add_chain(ChainStep chain) {
   add(std::move(chain.step));
 }
 
-void Scheduler::defer_chain(ChainStep chain) {
+void Scheduler::defer_chain(ChainStep chain, std::size_t kept_bytes) {
   int level = 0;
   for (const BufferId buffer : chain.step.reads) {
     if (const auto found = levels_.find(buffer); found != levels_.end()) level = std::max(level, found->second + 1);
@@ -130,11 +129,14 @@ void Scheduler::defer_chain(ChainStep chain) {
   for (const BufferId buffer : chain.step.writes) levels_[buffer] = level;
   chain.step.label = label_;
   deferred_.push_back({std::move(chain), level});
+  kept_bytes_ += kept_bytes;
+  if (kept_bytes_ > most_kept_bytes) add_deferred_chains();
 }
 
 void Scheduler::add_deferred_chains() {
   std::vector<Deferred> deferred = std::exchange(deferred_, {});
   levels_.clear();
+  kept_bytes_ = 0;
   std::map<std::pair<int, std::vector<std::uint64_t>>, std::vector<ChainStep*>> alike;
   for (Deferred& each : deferred) alike[{each.level, key_of(each.chain.formula)}].push_back(&each.chain);
   const std::string label = label_;

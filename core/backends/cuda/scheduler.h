@@ -35,7 +35,6 @@ class Scheduler final : public scheduling::ScheduleBuilder {
   GpuDevice& device() const { return kernels_.device(); }
   KernelCache& kernels() const { return kernels_; }
   SharedKernel kernel(const Description& description) const { return kernels_.get(description, options()); }
-  bool is_update(ValueId value) const { return is_update_[value]; }
 
   /// In place of `add_step`.
   void add(Step step);
@@ -44,9 +43,9 @@ class Scheduler final : public scheduling::ScheduleBuilder {
   void launch(Step step, const Description& description) { add(bind(std::move(step), kernel(description))); }
 
   void add_chain(ChainStep chain);
-  /// Holds back a chain of one loop until another step needs its values or the stage ends. Those of one formula then
-  /// become one step.
-  void defer_chain(ChainStep chain);
+  /// Holds back a chain of one loop until another step needs its values, the stage ends, or too many intermediates
+  /// are kept for such chains. Those of one formula then become one step.
+  void defer_chain(ChainStep chain, std::size_t kept_bytes);
   void add_deferred_chains();
 
   void add_copy(std::string name, BufferId to, const StridedView& to_view, BufferId from, const StridedView& from_view,
@@ -67,8 +66,8 @@ class Scheduler final : public scheduling::ScheduleBuilder {
   void add_merged(const std::vector<ChainStep*>& chains);
 
   KernelCache& kernels_;
-  std::vector<bool> is_update_;
   std::vector<Deferred> deferred_;
+  std::size_t kept_bytes_ = 0;
   /// For each buffer that a deferred chain writes, that one's level.
   std::unordered_map<BufferId, int> levels_;
 };
