@@ -1,7 +1,7 @@
 // What tests may read and set of the test plug-in, which exports `core_test_gpu_controls` beside the table.
 //
-// It also reads two variables when it is initialised: MXCORE_TEST_GPUS, the number of its devices, which is 4 by
-// default, and MXCORE_TEST_GPU_LACKS, which may be "driver" or "nccl".
+// It also reads three variables: MXCORE_TEST_GPUS, its devices, 4 by default; MXCORE_TEST_GPU_LACKS, which may be
+// "driver" or "nccl"; and MXCORE_TEST_GPU_NEEDS, the file name of a copy of itself that it loads as a library.
 #pragma once
 
 #include <cstdint>

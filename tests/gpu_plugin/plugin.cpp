@@ -168,13 +168,18 @@ std::shared_ptr<const cuda::Kernel> make_kernel(int kind, const void* descriptio
 
 void add_devices(core_cuda& table) {
   table.last_error = []() -> const char* { return last_error; };
-  table.initialize = [](const core_cuda_host* /*host*/, int* count) {
+  table.initialize = [](const core_cuda_host* host, int* count) {
     return guarded([&] {
       if (lacks("driver")) throw Failure(CORE_CUDA_NO_DRIVER, "it was told to have no driver");
       const char* const wanted = std::getenv("MXCORE_TEST_GPUS");
       device_count = wanted == nullptr ? 4 : std::clamp<int>(std::strtol(wanted, nullptr, 10), 0, most_devices);
       *count = device_count;
       if (device_count == 0) throw Failure(CORE_CUDA_NO_DEVICE, "it was told to have no GPU");
+      if (const char* const needed = std::getenv("MXCORE_TEST_GPU_NEEDS")) {
+        const void* const library = host->load_library(needed);
+        if (library == nullptr) throw Failure(CORE_CUDA_NO_LIBRARY, needed);
+        require(host->find_symbol(library, "core_cuda_plugin") != nullptr, "the library lacks a symbol");
+      }
     });
   };
   table.describe_device = [](int device, core_cuda_device_facts* facts) {

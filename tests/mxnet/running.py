@@ -45,7 +45,7 @@ def run_graph(mx, symbol, given, *, training, differentiate):
     sources = [name for name in arguments if differentiate and values[name].dtype.kind == "f"]
     gradients = {name: to_library(mx, np.zeros_like(values[name])) for name in sources}
     requests = {name: "write" if name in gradients else "null" for name in arguments}
-    executor = symbol.bind(mx.cpu(), arguments, args_grad=gradients, grad_req=requests, aux_states=states)
+    executor = symbol.bind(mx.current_context(), arguments, args_grad=gradients, grad_req=requests, aux_states=states)
 
     outputs = [output.asnumpy() for output in executor.forward(is_train=training)]
     results = dict(zip(symbol.list_outputs(), outputs, strict=True))

@@ -1,1 +1,1 @@
-sources = files('deferred_device.cpp', 'program_cases.cpp', 'programs.cpp', 'tensors.cpp')
+sources = files('deferred_device.cpp', 'program_cases.cpp', 'programs.cpp', 'random_programs.cpp', 'tensors.cpp')
