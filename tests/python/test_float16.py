@@ -15,7 +15,9 @@ def scores_of(data):
 
 
 def steps(predictor):
-    return [line for line in predictor.explain(data=IMAGES.shape).splitlines() if "oneDNN" in line]
+    return [
+        line for line in predictor.explain(data=IMAGES.shape).splitlines() if "convolution" in line or "matmul" in line
+    ]
 
 
 @pytest.fixture

@@ -21,8 +21,8 @@ TEST(DirectConvolution, NarrowGroupsMatchTheReferenceInAllPasses) {
       {{1, 24, 9, 8}, 24, 3, square(3, 1, 2, 2)},
       {{1, 24, 6, 5}, 24, 2, square(3, 2, 0)},
       {{2, 48, 1, 1}, 48, 3, square(3, 1, 1)},
-      {{1, 48, 4, 3}, 48, 2, square(3, 1, 1)},
-      {{1, 64, 5, 4}, 64, 2, square(3, 2, 1)},
+      {{1, 132, 4, 3}, 132, 11, square(3, 1, 1)},
+      {{2, 80, 5, 4}, 80, 5, square(3, 2, 1)},
       {{1, 6, 23, 71}, 6, 3, square(3, 1, 1)},                            // Several bands.
       {{1, 4, 37, 66}, 4, 2, square(3, 2, 1)},                            // And a low last one.
       {{2, 8, 11, 10}, 8, 2, square(2, 3, 0)},                            // Some data is never read.
@@ -35,11 +35,12 @@ TEST(DirectConvolution, NarrowGroupsMatchTheReferenceInAllPasses) {
   }
 }
 
-TEST(DirectConvolution, DepthwiseMatchesTheReferenceInAllPasses) {
-  for (const Window& window :
-       {square(3, 1, 1), square(3, 2, 1), square(5, 2, 2), square(7, 1, 0), square(3, 1, 2, 2)}) {
-    expect_layer({{2, 19, 9, 12}, 19, 19, window}, {"(depthwise)"});
-  }
+TEST(DirectConvolution, LargeAndDilatedDepthwiseWindowsMatchTheReference) {
+  const auto layer = [](const Window& window) { return Layer{{2, 37, 9, 12}, 37, 37, window}; };
+  expect_layer(layer(square(5, 2, 2)), {"weight gradient (depthwise)"});
+  expect_layer(layer(square(7, 1, 0)), {"convolution (depthwise)", "weight gradient (depthwise)"});
+  expect_layer(layer(square(3, 1, 2, 2)), {"data gradient (depthwise)", "weight gradient (depthwise)"});
+  expect_layer(layer(square(3, 2, 3, 3)), {"data gradient (depthwise)", "weight gradient (depthwise)"});
 }
 
 TEST(DirectConvolution, FewChannelsMatchTheReference) {
@@ -78,7 +79,7 @@ const Activation prelu = [](Value x) { return map(Function::leaky, x, per_channe
 
 TEST(DirectConvolution, TakesItsEpilogue) {
   for (const Layer& layer :
-       {Layer{{2, 20, 5, 9}, 20, 5, square(3, 1, 1)}, Layer{{2, 19, 5, 9}, 19, 19, square(3, 1, 1)},
+       {Layer{{2, 20, 5, 9}, 20, 5, square(3, 1, 1)}, Layer{{2, 19, 5, 9}, 19, 19, square(5, 1, 2)},
         Layer{{2, 3, 5, 9}, 21, 1, square(3, 1, 1)}}) {
     Tensors inputs = operands_of(layer);
     inputs.push_back(seeded({2, layer.filters, 5, 9}, 4));

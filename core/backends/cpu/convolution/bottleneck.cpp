@@ -21,8 +21,10 @@ bool is_pointwise(const Planar& problem) {
   return problem.groups == 1 && problem.taps() == 1 && keeps(problem.rows) && keeps(problem.columns);
 }
 
-/// An odd number of lines, so that the same pixel of each plane falls in another set of the cache.
-std::int64_t odd_lines(std::int64_t count) { return (divide_up(count, line_floats) | 1) * line_floats; }
+Strip strip_of(const Planar& problem) {
+  const Slide& across = problem.columns;
+  return {problem.rows.kernel, problem.rows.stride, across.kernel, across.stride, across.output};
+}
 
 /// The first channel of a chunk's plane. The last plane may overlap the one before.
 std::int64_t first_of_plane(const Panel& chunk, std::int64_t plane, std::int64_t lanes) {
@@ -46,8 +48,7 @@ bool Bottleneck::can_filter(const Planar& problem) {
   const Slide& columns = problem.columns;
   return problem.channels == problem.groups && problem.filters == problem.groups &&
          problem.channels >= group_tiles().lanes && Bands::suit(problem) && rows.dilation == 1 &&
-         rows.stride <= rows.kernel && columns.dilation == 1 && columns.stride <= 2 &&
-         (columns.kernel == 3 || columns.kernel == 5) && columns.output >= Strip::fewest_columns;
+         rows.stride <= rows.kernel && columns.dilation == 1 && strip_of(problem).has_kernel();
 }
 
 bool Bottleneck::can_project(const Planar& problem) { return is_pointwise(problem); }
@@ -215,7 +216,7 @@ void Bottleneck::operator()(const Operands& operands) const {
 
 /// The weights of the next call follow those of this one.
 void Bottleneck::multiply(DirectSums sums, std::int64_t stride) const {
-  sums.ahead = lines_after(sums.weights, std::ssize(sums.taps) * stride);
+  sums.ahead[0] = lines_after(sums.weights, std::ssize(sums.taps) * stride);
   dense_.multiply(sums, stride);
 }
 
@@ -313,7 +314,7 @@ void Bottleneck::filter(const Operands& operands, const Rows& rows, const Panel&
   const std::int64_t lanes = dense_.lanes;
   const Slide& down = depthwise_.rows;
   const Slide& across = depthwise_.columns;
-  const Strip strip{down.kernel, down.stride, across.kernel, across.stride, across.output};
+  const Strip strip = strip_of(depthwise_);
   DirectSums sums{.sources = ring_offsets_.data() + (rows.first * down.stride),
                   .count = rows.count * across.output,
                   .targets = plane_offsets_.data(),
@@ -323,7 +324,7 @@ void Bottleneck::filter(const Operands& operands, const Rows& rows, const Panel&
     sums.output = filtered + (plane * plane_size_);
     sums.weights = operands.weights[1] + ((chunk.first + (plane * lanes)) * depthwise_.taps());
     sums.finish = from_channel(operands.finishes[1], first_of_plane(chunk, plane, lanes));
-    sums.ahead = lines_after(sums.weights, whole_lines(lanes * depthwise_.taps()));
+    sums.ahead[0] = lines_after(sums.weights, whole_lines(lanes * depthwise_.taps()));
     groups_.slide(sums, strip);
   }
 }

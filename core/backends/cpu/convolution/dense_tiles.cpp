@@ -66,8 +66,8 @@ void multiply_panel(const DirectSums& call, std::int64_t stride) {
   const std::int64_t tiles = (call.count + rows - 1) / rows;
   const std::int64_t whole = std::max<std::int64_t>(call.count - (tiles * (rows - 1)), 0);
   const std::int64_t turns = tiles * std::ssize(call.taps);
-  const auto next = reinterpret_cast<std::uintptr_t>(call.ahead.count > 0 ? call.ahead.next : call.weights);
-  const std::uintptr_t pace = std::min(((call.ahead.count * line_bytes) + turns - 1) / turns, line_bytes);
+  const auto next = reinterpret_cast<std::uintptr_t>(call.ahead[0].count > 0 ? call.ahead[0].next : call.weights);
+  const std::uintptr_t pace = std::min(((call.ahead[0].count * line_bytes) + turns - 1) / turns, line_bytes);
   if (whole > 0) multiply_tiles<rows, vectors>(call, stride, 0, whole * rows, {next, pace});
   if (whole == tiles) return;
   multiply_tiles<rows - 1, vectors>(call, stride, whole * rows, call.count,

@@ -11,7 +11,7 @@ namespace mxcore::cpu_kernels {
 std::optional<Planar> planar_of(const Scheduler& scheduler, const ConvolutionGeometry& geometry, ValueId data_value,
                                 ValueId output_value);
 
-/// Groups of 1 to 32 channels, each with as many filters.
+/// Groups of 1 to 16 channels, each with as many filters.
 bool add_narrow_convolution(Scheduler& scheduler, const Group& group, const Planar& problem);
 bool add_narrow_data_gradient(Scheduler& scheduler, const Group& group, const Planar& problem);
 bool add_narrow_weight_gradient(Scheduler& scheduler, const Group& group, const Planar& problem);

@@ -1,6 +1,7 @@
 // The vector code of the direct convolutions. Pixels and taps are lists of offsets, which `Bands` makes.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <span>
 
@@ -12,12 +13,19 @@ using Offsets = std::span<const std::int64_t>;
 
 inline constexpr std::int64_t line_floats = 16;
 
-/// Cache lines that a later call will need, which this one asks for a few at a time. They need not exist.
+/// What a later call will need, which this one asks for a little at a time: `count` runs of `width` elements, each
+/// `stride` after the last. They need not exist.
 struct Ahead {
   const float* next = nullptr;
   std::int64_t count = 0;
   std::int64_t stride = line_floats;
+  std::int64_t width = line_floats;
 };
+
+/// A count of elements, rounded up to whole lines.
+inline std::int64_t whole_lines(std::int64_t count) { return (count + line_floats - 1) / line_floats * line_floats; }
+/// And to an odd number of them, so that the same pixel of each of several planes falls in another set of the cache.
+inline std::int64_t odd_lines(std::int64_t count) { return whole_lines(count) | line_floats; }
 
 /// The finish of an output that begins `offset` elements later.
 inline Finish shifted(Finish finish, std::int64_t offset) {
@@ -44,20 +52,23 @@ struct DirectSums {
   /// If not null, sums begin with this instead of the bias. It is laid out as the output is, and may be that.
   const float* start = nullptr;
   Finish finish;
-  Ahead ahead;
+  /// The second is for `GroupTiles` alone.
+  std::array<Ahead, 2> ahead;
 };
 
-/// Rows of pixels, of which `width` channels are copied. Strides are in elements.
+/// Rows of pixels, of which `width` channels are copied to planes whose pixels are one vector each. A plane begins at
+/// every `step`th channel. Strides are in elements.
 struct PixelCopy {
   const float* from = nullptr;
   std::int64_t from_pitch = 0;
   std::int64_t from_stride = 0;
   float* to = nullptr;
   std::int64_t to_pitch = 0;
-  std::int64_t to_stride = 0;
+  std::int64_t plane = 0;
   std::int64_t rows = 1;
   std::int64_t columns = 0;
   std::int64_t width = 0;
+  std::int64_t step = 0;
 };
 
 /// The functions of one instruction set that multiply numbers by vectors of filters.
@@ -78,11 +89,13 @@ struct DenseTiles {
 struct Strip {
   static constexpr std::int64_t fewest_columns = 4;
 
+  bool has_kernel() const {
+    return (kernel_columns == 3 || kernel_columns == 5) && column_stride <= 2 && columns >= fewest_columns;
+  }
+
   std::int64_t kernel_rows = 1;
   std::int64_t row_stride = 1;
-  /// 3 or 5.
   std::int64_t kernel_columns = 3;
-  /// 1 or 2.
   std::int64_t column_stride = 1;
   /// Of the output.
   std::int64_t columns = fewest_columns;
@@ -97,7 +110,7 @@ struct GroupTiles {
   static constexpr std::int64_t rounds_at_once(std::int64_t group) { return group % 2 == 0 ? 2 : 1; }
 
   std::int64_t lanes;
-  /// Fills the last vector of each pixel with zeros.
+  /// Lanes beyond the width are filled with zeros.
   void (*copy)(const PixelCopy& copy);
   /// Each tap is a vector. Rounds are taken in sets of `rounds_at_once`, the last set first, and for each tap of a set
   /// `weights` has a vector for each of its rounds. `start` must be null.

@@ -13,32 +13,46 @@ HWY_BEFORE_NAMESPACE();
 namespace mxcore::cpu_kernels::HWY_NAMESPACE {
 namespace {
 
-/// Asks for the next `lines` of what lies ahead, into the second cache.
-HWY_INLINE void fetch_lines(Ahead& ahead, std::int64_t lines) {
-  lines = std::min(lines, ahead.count);
-  for (std::int64_t line = 0; line < lines; ++line) {
-    fetch(reinterpret_cast<std::uintptr_t>(ahead.next + (line * ahead.stride)));
+/// Asks for what lies ahead of a call in equal parts, into the second cache.
+class Fetcher {
+ public:
+  HWY_INLINE Fetcher(const DirectSums& call, std::int64_t parts) : left_(call.ahead) {
+    const std::int64_t most = std::max(left_[0].count, left_[1].count);
+    runs_ = most <= parts ? 1 : (most + parts - 1) / parts;
   }
-  ahead.next += lines * ahead.stride;
-  ahead.count -= lines;
-}
+
+  HWY_INLINE void operator()() {
+    UNROLLED for (Ahead& ahead : left_) {
+      for (std::int64_t run = std::min(runs_, ahead.count); run > 0; --run, --ahead.count, ahead.next += ahead.stride) {
+        for (std::int64_t at = 0; at < ahead.width; at += line_floats)
+          fetch(reinterpret_cast<std::uintptr_t>(ahead.next + at));
+      }
+    }
+  }
+
+ private:
+  std::array<Ahead, 2> left_;
+  std::int64_t runs_;
+};
 
 void copy_pixels(const PixelCopy& given) {
   const PixelCopy copy = given;  // A vector's store may alias anything, so what is not local would be read again.
   for (std::int64_t row = 0; row < copy.rows; ++row) {
-    for (std::int64_t channel = 0; channel < copy.width; channel += lanes) {
-      const float* const from = copy.from + (row * copy.from_pitch) + channel;
-      float* const to = copy.to + (row * copy.to_pitch) + channel;
-      for (std::int64_t column = 0; column < copy.columns; ++column) {
-        store(load(from + (column * copy.from_stride), copy.width - channel), to + (column * copy.to_stride));
+    for (std::int64_t column = 0; column < copy.columns; ++column) {
+      const float* const from = copy.from + (row * copy.from_pitch) + (column * copy.from_stride);
+      float* to = copy.to + (row * copy.to_pitch) + (column * lanes);
+      for (std::int64_t channel = 0; channel < copy.width; channel += copy.step, to += copy.plane) {
+        store(load(from + channel, copy.width - channel), to);
       }
     }
   }
 }
 
-/// Has each lane take from the one `places` after it, counting round its group.
-HWY_INLINE auto turn(std::int64_t group, std::int64_t places) {
-  const hn::RebindToSigned<Tag> integers;
+using Integers = hn::RebindToSigned<Tag>;
+
+/// For each lane, the one `places` after it, counting round its group.
+HWY_INLINE auto lanes_after(std::int64_t group, std::int64_t places) {
+  const Integers integers;
   const auto lane = hn::Iota(integers, 0);
   const auto size = hn::Set(integers, static_cast<std::int32_t>(group));
   const Vector quotient = hn::Mul(hn::Iota(Tag(), 0.5F), splat(1.0F / static_cast<float>(group)));
@@ -46,21 +60,43 @@ HWY_INLINE auto turn(std::int64_t group, std::int64_t places) {
   const auto further = hn::Add(lane, hn::Set(integers, static_cast<std::int32_t>(places)));
   const auto taken = hn::IfThenElse(hn::Lt(further, end), further, hn::Sub(further, size));
   // The lanes after the last whole group hold nothing.
-  return hn::IndicesFromVec(Tag(), hn::Min(taken, hn::Set(integers, lanes - 1)));
+  return hn::Min(taken, hn::Set(integers, lanes - 1));
 }
 
-template <int rows, int rounds>
+/// Has each lane take from that one. With `in_fours`, groups must divide 4, and the shuffle is a quicker one.
+template <bool in_fours>
+class Turn {
+ public:
+  HWY_INLINE Turn(std::int64_t group, std::int64_t places) : indices_(lanes_after(group, places)) {
+    if constexpr (in_fours) {
+      const auto lane = hn::And(indices_, hn::Set(Integers(), 3));
+      indices_ = hn::MulAdd(lane, hn::Set(Integers(), 0x04040404), hn::Set(Integers(), 0x03020100));
+    }
+  }
+
+  HWY_INLINE Vector operator()(Vector vector) const {
+    if constexpr (in_fours) {
+      return hn::BitCast(Tag(), hn::TableLookupBytes(hn::BitCast(Integers(), vector), indices_));
+    } else {
+      return hn::TableLookupLanes(vector, hn::IndicesFromVec(Tag(), indices_));
+    }
+  }
+
+ private:
+  hn::Vec<Integers> indices_;
+};
+
+template <int rows, int rounds, bool in_fours>
 HWY_NOINLINE void multiply_group_tiles(const DirectSums& call, std::int64_t group) {
-  const auto by_one = turn(group, 1);
-  const auto by_set = turn(group, rounds);
+  const Turn<in_fours> by_one(group, 1);
+  const Turn<in_fours> by_set(group, rounds);
   const Outlet<1> outlet(call);
   // The turns that follow bring it back to its place.
-  const Vector bias = hn::TableLookupLanes(outlet.bias(0), by_set);
-  Ahead ahead = call.ahead;
-  const std::int64_t lines = ((ahead.count * rows) + call.count - 1) / call.count;
+  const Vector bias = by_set(outlet.bias(0));
+  Fetcher fetch_part(call, (call.count + rows - 1) / rows);
   for (std::int64_t first = 0; first < call.count; first += rows) {
     const std::int64_t pixels = std::min<std::int64_t>(rows, call.count - first);
-    fetch_lines(ahead, lines);
+    fetch_part();
     const auto sources = row_sources<rows>(call, first, pixels);
     Sums<rows, rounds> sums;
     UNROLLED for (int row = 0; row < rows; ++row) sums.at[row][0] = bias;
@@ -79,16 +115,14 @@ HWY_NOINLINE void multiply_group_tiles(const DirectSums& call, std::int64_t grou
       }
       if (left == 0) break;
       UNROLLED for (int row = 0; row < rows; ++row) {
-        UNROLLED for (int round = 0; round < rounds; ++round) {
-          sums.at[row][round] = hn::TableLookupLanes(sums.at[row][round], by_set);
-        }
+        UNROLLED for (int round = 0; round < rounds; ++round) { sums.at[row][round] = by_set(sums.at[row][round]); }
       }
     }
     Sums<rows, 1> totals;
     UNROLLED for (int row = 0; row < rows; ++row) {
       totals.at[row][0] = sums.at[row][0];
       if constexpr (rounds == 2) {
-        totals.at[row][0] = hn::Add(sums.at[row][0], hn::TableLookupLanes(sums.at[row][1], by_one));
+        totals.at[row][0] = hn::Add(sums.at[row][0], by_one(sums.at[row][1]));
       }
     }
     outlet(totals, first, pixels);
@@ -97,33 +131,35 @@ HWY_NOINLINE void multiply_group_tiles(const DirectSums& call, std::int64_t grou
 
 void multiply_groups(const DirectSums& call, std::int64_t group) {
   if (call.count == 0) return;
-  if (GroupTiles::rounds_at_once(group) == 2) {
-    multiply_group_tiles<std::clamp((most_sums - 2) / 2, 2, 7), 2>(call, group);
+  constexpr int paired_rows = std::clamp((most_sums - 2) / 2, 2, 7);
+  if (GroupTiles::rounds_at_once(group) == 1) {
+    multiply_group_tiles<7, 1, false>(call, group);
+  } else if (group <= 4) {
+    multiply_group_tiles<paired_rows, 2, true>(call, group);
   } else {
-    multiply_group_tiles<7, 1>(call, group);
+    multiply_group_tiles<paired_rows, 2, false>(call, group);
   }
 }
 
-void correlate_groups(const DirectSums& call, std::int64_t group) {
+template <bool in_fours>
+void correlate_rounds(const DirectSums& call, std::int64_t group) {
   constexpr int taps = GroupTiles::gradient_taps;
   constexpr std::int64_t run = 16;
   std::array<const float*, taps> sources{};
   UNROLLED for (int tap = 0; tap < taps; ++tap) sources[tap] = call.source + call.taps[tap];
-  Ahead ahead = call.ahead;
-  const std::int64_t runs = group * ((call.count + run - 1) / run);
-  const std::int64_t lines = (ahead.count + runs - 1) / runs;
+  Fetcher fetch_part(call, group * ((call.count + run - 1) / run));
   for (std::int64_t round = 0; round < group; ++round) {
     const std::int64_t place = round * taps * lanes;
-    const auto back = turn(group, group - round);
+    const Turn<in_fours> back(group, group - round);
     Sums<1, taps> sums;
     if (call.start != nullptr) {
       UNROLLED for (int tap = 0; tap < taps; ++tap) sums.at[0][tap] = load(call.start + place + (tap * lanes));
     }
     const float* gradient = call.weights;
     for (std::int64_t begin = 0; begin < call.count; begin += run) {
-      fetch_lines(ahead, lines);
+      fetch_part();
       for (const std::int64_t pixel : Offsets(call.sources + begin, std::min(run, call.count - begin))) {
-        const Vector factor = hn::TableLookupLanes(load(gradient), back);
+        const Vector factor = back(load(gradient));
         gradient += lanes;
         UNROLLED for (int tap = 0; tap < taps; ++tap) {
           sums.at[0][tap] = hn::MulAdd(load(sources[tap] + pixel), factor, sums.at[0][tap]);
@@ -133,6 +169,10 @@ void correlate_groups(const DirectSums& call, std::int64_t group) {
     float* const output = call.output + place;
     UNROLLED for (int tap = 0; tap < taps; ++tap) store(sums.at[0][tap], output + (tap * lanes));
   }
+}
+
+void correlate_groups(const DirectSums& call, std::int64_t group) {
+  (4 % group == 0 ? correlate_rounds<true> : correlate_rounds<false>)(call, group);
 }
 
 /// The tiles of each row in the columns [begin, end). The last is moved back to end there.
@@ -176,8 +216,7 @@ void slide_window(const DirectSums& call, const Strip& strip) {
 }
 
 void slide(const DirectSums& call, const Strip& strip) {
-  Ahead ahead = call.ahead;
-  fetch_lines(ahead, ahead.count);
+  Fetcher(call, 1)();
   if (strip.kernel_columns == 3) {
     (strip.column_stride == 1 ? slide_window<3, 1> : slide_window<3, 2>)(call, strip);
   } else {

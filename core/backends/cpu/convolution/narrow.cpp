@@ -12,6 +12,8 @@ namespace {
 
 /// With the weights, a patch of this size stays in the first cache.
 constexpr std::int64_t patch_floats = 5 * 1024;
+/// Two cache lines of each pixel.
+constexpr std::int64_t sheet_floats = 2 * line_floats;
 /// Lower bands would copy more of their neighbours' rows than of their own.
 constexpr std::int64_t lowest_band = 4;
 constexpr std::int64_t gradient_taps = GroupTiles::gradient_taps;
@@ -31,8 +33,6 @@ struct Blocks {
 
   std::int64_t count() const { return divide_up(channels, size); }
   std::int64_t width(std::int64_t block) const { return std::min(size, channels - (block * size)); }
-  /// The first channel of the block's span.
-  std::int64_t span(std::int64_t block) const { return block / parts * parts * size; }
 
   /// The index in the span's weights of what a lane is multiplied by in a round, for the kernel's first place.
   std::int64_t weight(Direction direction, std::int64_t target_part, std::int64_t source_part, std::int64_t round,
@@ -51,55 +51,100 @@ struct Blocks {
   std::int64_t size;
 };
 
-bool is_narrow(const Planar& problem, const GroupTiles& tiles) {
-  const Blocks blocks(problem, tiles.lanes);
-  return problem.groups > 1 && problem.filters == problem.channels && blocks.group <= 32 &&
-         blocks.group % blocks.parts == 0 && problem.taps() > 1 && Bands::suit(problem);
+enum class Pass : std::uint8_t { forward, data_gradient, weight_gradient };
+
+/// oneDNN is as fast on wider groups. It is faster on a depthwise 3x3, but has no good gradients for a dilated window,
+/// nor a weight gradient for a large one.
+bool is_narrow(const Planar& problem, Pass pass) {
+  const Blocks blocks(problem, group_tiles().lanes);
+  if (problem.groups == 1 || problem.filters != problem.channels || blocks.group > 16 ||
+      blocks.group % blocks.parts != 0 || problem.taps() == 1 || !Bands::suit(problem)) {
+    return false;
+  }
+  if (blocks.group > 1) return true;
+  const bool is_large = problem.taps() > 9;
+  if (pass == Pass::forward) return is_large && problem.rows.stride * problem.columns.stride == 1;
+  return problem.rows.dilation * problem.columns.dilation > 1 || (is_large && pass == Pass::weight_gradient);
 }
 
 /// Marks the lanes of packed weights that no weight fills.
 constexpr std::int32_t no_weight = std::numeric_limits<std::int32_t>::max();
 
-/// What the three passes share: the source, band by band and span by span, in a patch.
+/// What the three passes share. They go band by band, and through a band sheet by sheet. A sheet is the spans of a few
+/// cache lines, which are copied together, each block to a patch of its own.
 class Patches {
  public:
-  Patches(const Planar& given, Direction direction)
+  Patches(const Planar& problem, Direction direction)
       : tiles(group_tiles()),
-        blocks(given, tiles.lanes),
-        pixel(blocks.parts * tiles.lanes),
-        bands(given, direction, Bands::height_within(given, direction, patch_floats / pixel, lowest_band), pixel,
-              given.channels) {}
+        blocks(problem, tiles.lanes),
+        sheet(std::max<std::int64_t>(sheet_floats / (blocks.parts * tiles.lanes), 1) * blocks.parts),
+        bands(problem, direction,
+              Bands::height_within(problem, direction, patch_floats / (blocks.parts * tiles.lanes), lowest_band),
+              tiles.lanes, problem.channels),
+        plane(odd_lines(bands.patch_size())),
+        target_columns_(direction == Direction::forward ? problem.columns.output : problem.columns.input) {}
 
-  void fill(const float* source, const Band& band, std::int64_t block, float* patch) const {
-    for (std::int64_t part = 0; part < blocks.parts; ++part) {
-      tiles.copy({.from = first_of(source, band, block) + (part * blocks.size),
-                  .from_pitch = bands.source_columns() * blocks.channels,
-                  .from_stride = blocks.channels,
-                  .to = patch + bands.interior(band) + (part * tiles.lanes),
-                  .to_pitch = bands.pitch(),
-                  .to_stride = pixel,
-                  .rows = band.rows,
-                  .columns = bands.columns(),
-                  .width = blocks.width(block)});
-    }
+  std::int64_t sheets() const { return divide_up(blocks.count(), sheet); }
+  /// The first block of one of `ranges` that divide the sheets.
+  std::int64_t first_block(std::int64_t range, std::int64_t ranges) const {
+    return std::min(sheets() * range / ranges * sheet, blocks.count());
   }
 
-  /// What the next span's patch is made from. Pixels lie too far apart for the processor to see that coming.
-  Ahead after(const float* source, const Band& band, std::int64_t block) const {
-    if (block + blocks.parts >= blocks.count()) return {};
-    return {source + (band.source_pixel * blocks.channels) + ((block + blocks.parts) * blocks.size),
-            band.rows * bands.source_columns(), blocks.channels};
+  void clear_padding(const Band& band, float* patches) const {
+    for (std::int64_t block = 0; block < std::min(sheet, blocks.count()); ++block)
+      bands.clear_padding(band, patches + (block * plane));
+  }
+
+  /// The copy of the sheet that begins with `block`, which lacks only its places and its pixels.
+  PixelCopy copy_of(const float* pixels, std::int64_t block) const {
+    const std::int64_t channel = block * blocks.size;
+    return {.from = pixels + channel,
+            .from_stride = blocks.channels,
+            .width = std::min(sheet * blocks.size, blocks.channels - channel),
+            .step = blocks.size};
+  }
+
+  void fill(const float* source, const Band& band, std::int64_t block, float* patches) const {
+    PixelCopy copy = copy_of(source + (band.source_pixel * blocks.channels), block);
+    copy.from_pitch = bands.source_columns() * blocks.channels;
+    copy.to = patches + bands.interior(band);
+    copy.to_pitch = bands.pitch();
+    copy.plane = plane;
+    copy.rows = band.rows;
+    copy.columns = bands.columns();
+    tiles.copy(copy);
+  }
+
+  /// A block's share of the next sheet's source and target, where the blocks [begin, end) of each band are done in
+  /// turn. Pixels lie too far apart for the processor to see that coming.
+  std::array<Ahead, 2> ahead(const float* source, const float* target, std::int64_t band_index, std::int64_t block,
+                             std::int64_t begin, std::int64_t end) const {
+    const std::int64_t own = block % sheet;
+    const std::int64_t sharing = std::min(sheet, end - (block - own));
+    const bool is_last = block - own + sheet >= end;
+    if (is_last && band_index + 1 == bands.count()) return {};
+    const Band band = bands[band_index + (is_last ? 1 : 0)];
+    const auto share = [&](const float* all, std::int64_t first, std::int64_t count) {
+      const PixelCopy copy = copy_of(all + (first * blocks.channels), is_last ? begin : block - own + sheet);
+      const std::int64_t each = divide_up(count, sharing);
+      const std::int64_t done = std::min(own * each, count - 1);
+      return Ahead{copy.from + (done * blocks.channels), std::min(each, count - done), blocks.channels, copy.width};
+    };
+    if (band.rows == 0) return {};
+    return {share(source, band.source_pixel, band.rows * bands.source_columns()),
+            share(target, band.target_pixel, band.target_rows * target_columns_)};
   }
 
   const GroupTiles& tiles;
   Blocks blocks;
-  std::int64_t pixel;
+  /// In blocks.
+  std::int64_t sheet;
   Bands bands;
+  /// From one block's patch to the next.
+  std::int64_t plane;
 
  private:
-  const float* first_of(const float* source, const Band& band, std::int64_t block) const {
-    return source + (band.source_pixel * blocks.channels) + blocks.span(block);
-  }
+  std::int64_t target_columns_;
 };
 
 /// The forward pass, or the data's gradient.
@@ -110,11 +155,11 @@ class NarrowConvolution : Patches {
         threads_(threads),
         places_(problem.taps()),
         weight_count_(problem.weight_count()),
-        ranges_(std::min(blocks.count() / blocks.parts, divide_up(threads == 1 ? 1 : 4 * threads, bands.count()))) {
+        ranges_(std::min(sheets(), divide_up(threads == 1 ? 1 : 4 * threads, bands.count()))) {
     for (const Phase& phase : bands.phases()) {
       Ints& taps = taps_.emplace_back();
       for (std::int64_t part = 0; part < blocks.parts; ++part) {
-        for (const std::int64_t tap : phase.taps) taps.push_back(tap + (part * tiles.lanes));
+        for (const std::int64_t tap : phase.taps) taps.push_back(tap + (part * plane));
       }
     }
     for (std::int64_t part = 0; part < blocks.parts; ++part) {
@@ -123,7 +168,7 @@ class NarrowConvolution : Patches {
   }
 
   std::int64_t packed_count() const { return blocks.count() / blocks.parts * std::ssize(order_); }
-  std::size_t scratch_bytes() const { return static_cast<std::size_t>(threads_ * bands.patch_size()) * sizeof(float); }
+  std::size_t scratch_bytes() const { return static_cast<std::size_t>(threads_ * sheet * plane) * sizeof(float); }
 
   /// The gradient's depends on which taps are in which phase.
   std::string format() const {
@@ -148,36 +193,41 @@ class NarrowConvolution : Patches {
 
   void operator()(const float* source, const float* weights, const Finish& finish, float* target,
                   float* scratch) const {
-    const std::int64_t spans = blocks.count() / blocks.parts;
     parallel_items(threads_, bands.count() * ranges_, [&](std::int64_t slot, std::int64_t item) {
-      const Band band = bands[item / ranges_];
-      const std::int64_t begin = spans * (item % ranges_) / ranges_ * blocks.parts;
-      const std::int64_t end = spans * ((item % ranges_) + 1) / ranges_ * blocks.parts;
-      float* const patch = scratch + (slot * bands.patch_size());
-      bands.clear_padding(band, patch);
-      DirectSums sums{.source = patch,
-                      .output = target + (band.target_pixel * blocks.channels),
+      const std::int64_t index = item % bands.count();
+      const Band band = bands[index];
+      const std::int64_t begin = first_block(item / bands.count(), ranges_);
+      const std::int64_t end = first_block((item / bands.count()) + 1, ranges_);
+      float* const patches = scratch + (slot * sheet * plane);
+      clear_padding(band, patches);
+      DirectSums sums{.output = target + (band.target_pixel * blocks.channels),
                       .weights = weights + (begin * std::ssize(order_) / blocks.parts),
                       .finish = shifted(finish, band.target_pixel * blocks.channels)};
       for (std::int64_t block = begin; block < end; ++block) {
-        if (block % blocks.parts == 0) fill(source, band, block, patch);
+        if (block % sheet == 0) fill(source, band, block, patches);
+        sums.source = patches + (block % sheet / blocks.parts * blocks.parts * plane);
         sums.channel = block * blocks.size;
         sums.width = blocks.width(block);
-        sums.ahead = after(source, band, block);
-        for (auto taps = taps_.begin(); const Phase& phase : bands.phases()) {
-          sums.sources = phase.sources.data();
-          sums.targets = phase.targets.data();
-          sums.count = bands.pixels(band, phase);
-          sums.taps = *taps++;
-          tiles.multiply(sums, blocks.ring);
-          sums.weights += std::ssize(sums.taps) * blocks.ring * tiles.lanes;
-          sums.ahead = {};
-        }
+        sums.ahead = ahead(source, target, index, block, begin, end);
+        multiply(band, sums);
       }
     });
   }
 
  private:
+  /// One block, after which the weights are those of the next.
+  void multiply(const Band& band, DirectSums& sums) const {
+    for (auto taps = taps_.begin(); const Phase& phase : bands.phases()) {
+      sums.sources = phase.sources.data();
+      sums.targets = phase.targets.data();
+      sums.count = bands.pixels(band, phase);
+      sums.taps = *taps++;
+      tiles.multiply(sums, blocks.ring);
+      sums.weights += std::ssize(sums.taps) * blocks.ring * tiles.lanes;
+      sums.ahead = {};
+    }
+  }
+
   void list_weights(Direction direction, std::int64_t target_part, const Phase& phase) {
     const std::int64_t set = GroupTiles::rounds_at_once(blocks.ring);
     for (std::int64_t first = blocks.ring - set; first >= 0; first -= set) {
@@ -216,11 +266,12 @@ class NarrowCorrelation : Patches {
         threads_(threads),
         places_(problem.taps()),
         taps_(bands.phases()[0].taps),
-        ranges_(std::min<std::int64_t>(blocks.count() / blocks.parts, threads)),
+        ranges_(std::min<std::int64_t>(sheets(), threads)),
         slices_(std::min(bands.count(), divide_up(threads, ranges_))) {
     taps_.resize(static_cast<std::size_t>(divide_up(places_, gradient_taps) * gradient_taps), taps_.back());
     block_sums_ = blocks.parts * std::ssize(taps_) * blocks.ring * tiles.lanes;
-    slot_size_ = bands.patch_size() + (std::ssize(bands.phases()[0].sources) * tiles.lanes);
+    gradient_plane_ = odd_lines(std::ssize(bands.phases()[0].sources) * tiles.lanes);
+    slot_size_ = sheet * (plane + gradient_plane_);
     order_.resize(static_cast<std::size_t>(blocks.parts * blocks.size * blocks.group * places_));
     for (std::int64_t target_part = 0; target_part < blocks.parts; ++target_part) {
       for (std::int64_t source_part = 0; source_part < blocks.parts; ++source_part) list_sums(target_part, source_part);
@@ -232,21 +283,23 @@ class NarrowCorrelation : Patches {
   }
 
   void operator()(const float* gradient, const float* data, float* result, float* scratch) const {
-    const std::int64_t spans = blocks.count() / blocks.parts;
     float* const sums = scratch + (threads_ * slot_size_);
-    const auto first_span = [&](std::int64_t range) { return spans * range / ranges_; };
+    const auto finish = [&](std::int64_t range) {
+      for (std::int64_t block = first_block(range, ranges_); block < first_block(range + 1, ranges_);
+           block += blocks.parts) {
+        unpack(block / blocks.parts, sums, result);
+      }
+    };
     parallel_items(threads_, slices_ * ranges_, [&](std::int64_t slot, std::int64_t item) {
       const std::int64_t slice = item / ranges_;
       const std::int64_t first_band = bands.count() * slice / slices_;
       for (std::int64_t index = first_band; index < bands.count() * (slice + 1) / slices_; ++index) {
-        add_band(gradient, data, bands[index], first_span(item % ranges_) * blocks.parts,
-                 first_span((item % ranges_) + 1) * blocks.parts, index == first_band, sums + (slice * slice_size()),
+        add_band(gradient, data, index, item % ranges_, index == first_band, sums + (slice * slice_size()),
                  scratch + (slot * slot_size_));
       }
+      if (slices_ == 1) finish(item);
     });
-    parallel_shares(threads_, ranges_, [&](std::int64_t range) {
-      for (std::int64_t span = first_span(range); span < first_span(range + 1); ++span) unpack(span, sums, result);
-    });
+    if (slices_ > 1) parallel_shares(threads_, ranges_, finish);
   }
 
  private:
@@ -267,28 +320,30 @@ class NarrowCorrelation : Patches {
     }
   }
 
-  void add_band(const float* gradient, const float* data, const Band& band, std::int64_t begin, std::int64_t end,
-                bool is_first, float* sums, float* patch) const {
+  void add_band(const float* gradient, const float* data, std::int64_t index, std::int64_t range, bool is_first,
+                float* sums, float* patches) const {
+    const Band band = bands[index];
     const Phase& phase = bands.phases()[0];
-    float* const gradients = patch + bands.patch_size();
-    bands.clear_padding(band, patch);
-    DirectSums call{.sources = phase.sources.data(),
-                    .count = bands.pixels(band, phase),
-                    .output = sums + (begin * block_sums_),
-                    .weights = gradients};
-    gradient += band.target_pixel * blocks.channels;
+    const std::int64_t begin = first_block(range, ranges_);
+    const std::int64_t end = first_block(range + 1, ranges_);
+    float* const gradients = patches + (sheet * plane);
+    clear_padding(band, patches);
+    DirectSums call{
+        .sources = phase.sources.data(), .count = bands.pixels(band, phase), .output = sums + (begin * block_sums_)};
     for (std::int64_t block = begin; block < end; ++block) {
-      if (block % blocks.parts == 0) fill(data, band, block, patch);
-      tiles.copy({.from = gradient + (block * blocks.size),
-                  .from_stride = blocks.channels,
-                  .to = gradients,
-                  .to_stride = tiles.lanes,
-                  .columns = call.count,
-                  .width = blocks.width(block)});
-      call.ahead = after(data, band, block);
+      if (block % sheet == 0) {
+        fill(data, band, block, patches);
+        PixelCopy copy = copy_of(gradient + (band.target_pixel * blocks.channels), block);
+        copy.to = gradients;
+        copy.plane = gradient_plane_;
+        copy.columns = call.count;
+        tiles.copy(copy);
+      }
+      call.weights = gradients + (block % sheet * gradient_plane_);
+      call.ahead = ahead(data, gradient, index, block, begin, end);
       for (std::int64_t part = 0; part < blocks.parts; ++part) {
         for (std::size_t tap = 0; tap < taps_.size(); tap += gradient_taps) {
-          call.source = patch + (part * tiles.lanes);
+          call.source = patches + (((block % sheet / blocks.parts * blocks.parts) + part) * plane);
           call.taps = Offsets(taps_).subspan(tap, gradient_taps);
           call.start = is_first ? nullptr : call.output;
           tiles.correlate(call, blocks.ring);
@@ -317,6 +372,7 @@ class NarrowCorrelation : Patches {
   std::int64_t ranges_;
   std::int64_t slices_;
   std::int64_t block_sums_ = 0;
+  std::int64_t gradient_plane_ = 0;
   std::int64_t slot_size_ = 0;
   /// For each of a span's weights, its index in the span's sums.
   std::vector<std::int32_t> order_;
@@ -328,8 +384,8 @@ std::string name_of(std::string_view pass, const Planar& problem) {
 }
 
 bool add_pass(Scheduler& scheduler, const Group& group, const Planar& problem, Direction direction) {
-  if (!is_narrow(problem, group_tiles())) return false;
   const bool forward = direction == Direction::forward;
+  if (!is_narrow(problem, forward ? Pass::forward : Pass::data_gradient)) return false;
   const auto convolution = std::make_shared<const NarrowConvolution>(problem, direction, scheduler.threads());
   const BufferId weights =
       packed_weights(scheduler, group[0]->inputs[1], (forward ? "" : "transposed ") + convolution->format(),
@@ -359,7 +415,7 @@ bool add_narrow_data_gradient(Scheduler& scheduler, const Group& group, const Pl
 }
 
 bool add_narrow_weight_gradient(Scheduler& scheduler, const Group& group, const Planar& problem) {
-  if (!is_narrow(problem, group_tiles())) return false;
+  if (!is_narrow(problem, Pass::weight_gradient)) return false;
   const auto correlation = std::make_shared<const NarrowCorrelation>(problem, scheduler.threads());
   Step step{.name = name_of("convolution weight gradient", problem)};
   step.flops = problem.flops();

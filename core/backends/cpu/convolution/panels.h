@@ -29,7 +29,4 @@ void pack_panels(const std::vector<Panel>& panels, const float* plain, std::int6
 /// As many lines again as `count` elements have, after those.
 inline Ahead lines_after(const float* first, std::int64_t count) { return {first + count, count / line_floats}; }
 
-/// A count of elements, rounded up to whole lines.
-inline std::int64_t whole_lines(std::int64_t count) { return (count + line_floats - 1) / line_floats * line_floats; }
-
 }  // namespace mxcore::cpu_kernels

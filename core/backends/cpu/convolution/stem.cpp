@@ -131,9 +131,9 @@ class StemCorrelation {
         group_tiles_.copy({.from = rows,
                            .from_stride = filters_,
                            .to = patch + patch_.size(),
-                           .to_stride = padded_,
                            .columns = count,
-                           .width = filters_});
+                           .width = filters_,
+                           .step = padded_});
         rows = patch + patch_.size();
       }
       for (const Panel& panel : panels_) {
@@ -147,7 +147,7 @@ class StemCorrelation {
                          .width = panel.width,
                          .weights = rows + panel.first,
                          .finish = {.residual = sums},
-                         .ahead = std::exchange(ahead, {})},
+                         .ahead = {std::exchange(ahead, {})}},
                         padded_);
       }
     }
