@@ -23,23 +23,23 @@ class Remainder {
   static constexpr std::size_t lanes = 32;
   static constexpr std::size_t length = lanes * 32;
 
-  /// `weights` are at most `length`.
-  void note(std::span<const float> weights, const float* products) {
-    std::uint32_t is_lossy = 0;
+  /// Of `length` weights.
+  void note(const float* weights, const float* products) {
     std::array<std::uint32_t, lanes> last_bits{};
-    for (std::size_t first = 0; first < weights.size(); first += lanes) {
-      const auto place = static_cast<std::uint32_t>(first / lanes);
-      const std::size_t count = std::min(lanes, weights.size() - first);
-      for (std::size_t lane = 0; lane < count; ++lane) {
-        const std::uint32_t weight = magnitude_of(weights[first + lane]);
-        const std::uint32_t product = magnitude_of(products[first + lane]);
+    std::array<std::uint32_t, lanes> is_lossy{};
+    for (std::uint32_t place = 0; place < 32; ++place) {
+      for (std::size_t lane = 0; lane < lanes; ++lane) {
+        const std::uint32_t weight = magnitude_of(weights[(place * lanes) + lane]);
+        const std::uint32_t product = magnitude_of(products[(place * lanes) + lane]);
         last_bits[lane] |= (weight & 1U) << place;
-        is_lossy |= (is_unusual(weight) | is_unusual(product)) & static_cast<std::uint32_t>((weight | product) != 0);
+        is_lossy[lane] |= (is_unusual(weight) | is_unusual(product)) & (weight | product);
       }
     }
     last_bits_ = last_bits;
-    if (is_lossy != 0) whole_.assign(weights.begin(), weights.end());
+    if (is_lossy != decltype(is_lossy){}) keep_whole({weights, length});
   }
+
+  void keep_whole(std::span<const float> weights) { whole_.assign(weights.begin(), weights.end()); }
 
   float weight(std::size_t index, float product, float factor) const {
     if (!whole_.empty()) return whole_[index];
@@ -53,10 +53,12 @@ class Remainder {
 
  private:
   static std::uint32_t magnitude_of(float value) { return std::bit_cast<std::uint32_t>(value) & 0x7FFFFFFFU; }
-  /// 1 for zero, subnormal, infinite or NaN; and for the least normal number, to which a subnormal may have rounded.
+  /// All ones for zero, subnormal, infinite or NaN; and for the least normal number, to which a subnormal may have
+  /// rounded.
   static std::uint32_t is_unusual(std::uint32_t magnitude) {
-    const auto number = static_cast<std::int32_t>(magnitude);
-    return static_cast<std::uint32_t>(number <= 0x00800000) | static_cast<std::uint32_t>(number >= 0x7F800000);
+    constexpr std::uint32_t least = 0x00800001;
+    constexpr std::uint32_t infinity = 0x7F800000;
+    return magnitude - least >= infinity - least ? ~0U : 0U;
   }
 
   /// Element i is bit i / lanes of word i % lanes, so that the compiler can gather them in vectors.
@@ -65,6 +67,16 @@ class Remainder {
   std::vector<float> whole_;
 };
 
+void multiply_row(const float* from, float factor, float* to, std::int64_t count) {
+  // In runs of a fixed length, which the compiler makes into vectors.
+  std::array<float, 16> run{};
+  for (; count >= std::ssize(run); from += run.size(), to += run.size(), count -= std::ssize(run)) {
+    for (std::size_t index = 0; index < run.size(); ++index) run[index] = from[index] * factor;
+    std::ranges::copy(run, to);
+  }
+  for (std::int64_t index = 0; index < count; ++index) to[index] = from[index] * factor;
+}
+
 Tensor multiply_rows(const Tensor& weights, const Tensor& factors, int threads) {
   const Tensor products = Tensor::empty(weights.type());
   const std::int64_t width = weights.count() / factors.count();
@@ -72,25 +84,21 @@ Tensor multiply_rows(const Tensor& weights, const Tensor& factors, int threads) 
   const std::span<const float> by_row = factors.elements<const float>();
   float* const to = products.elements<float>().data();
   parallel_ranges(threads, factors.count(), grain / width, [&](std::int64_t begin, std::int64_t end) {
-    for (std::int64_t row = begin; row < end; ++row) {
-      const float factor = by_row[static_cast<std::size_t>(row)];
-      std::transform(from + (row * width), from + ((row + 1) * width), to + (row * width),
-                     [factor](float weight) { return weight * factor; });
-    }
+    for (std::int64_t row = begin; row < end; ++row)
+      multiply_row(from + (row * width), by_row[static_cast<std::size_t>(row)], to + (row * width), width);
   });
   return products;
 }
 
 std::vector<Remainder> remainders_of(std::span<const float> weights, const float* products, int threads) {
-  std::vector<Remainder> remainders((weights.size() + Remainder::length - 1) / Remainder::length);
+  const std::size_t runs = weights.size() / Remainder::length;
+  std::vector<Remainder> remainders(runs + 1);
   const auto note = [&](std::int64_t begin, std::int64_t end) {
-    for (auto run = static_cast<std::size_t>(begin); run < static_cast<std::size_t>(end); ++run) {
-      const std::size_t first = run * Remainder::length;
-      remainders[run].note(weights.subspan(first, std::min(Remainder::length, weights.size() - first)),
-                           products + first);
-    }
+    for (auto run = static_cast<std::size_t>(begin); run < static_cast<std::size_t>(end); ++run)
+      remainders[run].note(&weights[run * Remainder::length], products + (run * Remainder::length));
   };
-  parallel_ranges(threads, std::ssize(remainders), grain / std::int64_t{Remainder::length}, note);
+  parallel_ranges(threads, static_cast<std::int64_t>(runs), grain / std::int64_t{Remainder::length}, note);
+  remainders.back().keep_whole(weights.subspan(runs * Remainder::length));
   return remainders;
 }
 

@@ -9,6 +9,7 @@
 
 #include "core/base/error.h"
 #include "core/base/file.h"
+#include "core/base/thread_pool.h"
 #include "core/formats/foreign_file.h"
 #include "core/formats/numpy_file.h"
 #include "core/formats/safetensors.h"
@@ -197,12 +198,37 @@ void limit_implied_rows(const std::vector<Record>& records) {
   }
 }
 
-Tensor read_array(const ReadAt& read, const Record& record) {
-  std::vector<Tensor> parts;
-  for (const Block& block : record.blocks) {
-    const Tensor& part = parts.emplace_back(Tensor::empty(block.type));
-    read(block.offset, part.address(), part.bytes());
+/// The blocks of each record. Most of the time goes to mapping fresh memory, which threads do side by side.
+std::vector<std::vector<Tensor>> read_blocks(const ReadAt& read, const std::vector<Record>& records) {
+  struct Piece {
+    std::uint64_t offset;
+    std::span<std::byte> memory;
+  };
+  constexpr std::size_t piece_bytes = std::size_t{4} << 20U;
+  std::vector<std::vector<Tensor>> blocks;
+  std::vector<Piece> pieces;
+  std::size_t total = 0;
+  for (const Record& record : records) {
+    std::vector<Tensor>& parts = blocks.emplace_back();
+    for (const Block& block : record.blocks) {
+      const Tensor& part = parts.emplace_back(Tensor::empty(block.type));
+      const std::span memory(static_cast<std::byte*>(part.address()), part.bytes());
+      for (std::size_t first = 0; first < memory.size(); first += piece_bytes)
+        pieces.push_back({block.offset + first, memory.subspan(first, std::min(piece_bytes, memory.size() - first))});
+      total += memory.size();
+    }
   }
+  const auto read_piece = [&](const Piece& piece) { read(piece.offset, piece.memory.data(), piece.memory.size()); };
+  if (total < 2 * piece_bytes) {
+    std::ranges::for_each(pieces, read_piece);
+  } else {
+    parallel_shares(default_threads(), std::ssize(pieces),
+                    [&](std::int64_t index) { read_piece(pieces[static_cast<std::size_t>(index)]); });
+  }
+  return blocks;
+}
+
+Tensor assemble(const Record& record, const std::vector<Tensor>& parts) {
   if (record.storage == Storage::dense) return parts[0];
   try {
     return assemble_sparse(record, parts);
@@ -220,10 +246,11 @@ NamedTensors read_arrays(const ReadAt& read, std::uint64_t size) {
   expect_array_file(beginning);
   const std::vector<Record> records = read_headers(read, size);
   limit_implied_rows(records);
+  const std::vector<std::vector<Tensor>> blocks = read_blocks(read, records);
   NamedTensors tensors;
   const auto place = [&] { return text("array {} of {}", tensors.size() + 1, records.size()); };
   for (const Record& record : records)
-    tensors.push_back({record.name, within(place, [&] { return read_array(read, record); })});
+    tensors.push_back({record.name, within(place, [&] { return assemble(record, blocks[tensors.size()]); })});
   return tensors;
 }
 
