@@ -1,6 +1,7 @@
 #include "core/predict/predictor.h"
 
 #include <algorithm>
+#include <array>
 #include <unordered_map>
 #include <unordered_set>
 #include <utility>
@@ -10,6 +11,7 @@
 #include "core/executor/lower.h"
 #include "core/executor/promote.h"
 #include "core/executor/staging.h"
+#include "core/primitives/flops.h"
 
 namespace mxcore {
 namespace {
@@ -61,6 +63,19 @@ std::string describe_inputs(const NamedTypes& inputs) {
     if (type.shape && type.shape->is_known()) parts.push_back(text("{} of shape {}", quote(name), *type.shape));
   }
   return text("the model cannot run on {}", parts.empty() ? "no input" : join(parts, " and "));
+}
+
+/// Whether one core needs at most about 100 microseconds, in which handing steps and their data to another costs more
+/// than it saves.
+bool is_brief(const Program& program) {
+  constexpr double flops_per_element = 16;
+  double work = 0;
+  for (const Instruction& instruction : program.instructions()) {
+    work += flops_of(program, std::array{&instruction});
+    for (const ValueId output : instruction.outputs)
+      work += flops_per_element * static_cast<double>(program.type(output).shape.count());
+  }
+  return work < 8e6;
 }
 
 }  // namespace
@@ -194,7 +209,10 @@ Plan Predictor::compile(const std::vector<Shape>& shapes) const {
   for (const Value output : lower(model_.prediction_graph(), types, {}, key, variable).outputs) program.output(output);
   if (device_->is_host()) program = promote_to_float32(std::move(program));
   return Plan(program, *device_,
-              {.threads = threads_, .constants = &model_.constants(), .kernels = kernels_, .precision = precision_});
+              {.threads = is_brief(program) ? 1 : threads_,
+               .constants = &model_.constants(),
+               .kernels = kernels_,
+               .precision = precision_});
 }
 
 Tensor Predictor::staged(const Tensor& input, std::size_t index) const {
