@@ -14,13 +14,14 @@ import numpy as np
 
 from benchmarks.agreement import check_agreement
 from benchmarks.job import Array, Job
+from benchmarks.layers import read_layers
 from benchmarks.peers import Command, Peer
 from benchmarks.processes import peak_memory, settle
 from benchmarks.rows import Row
 from tools.cache import CHECKOUT, locked, short_hash
 from tools.console import DevError, run
 
-TURN_SECONDS = 0.15  # of the fastest contender, unless one step takes longer
+TURN_SECONDS = 0.1  # of the fastest contender, unless one step takes longer
 # In a row with a goal, a peer takes no further turns if its best time up to the end of the first round is this many
 # times the best of any peer.
 OUTCLASSED = 1.3
@@ -122,8 +123,10 @@ def hold_contest(row: Row, job: Job, scratch: Path, length: Length) -> list[Entr
         for runner in runners:
             stack.callback(runner.stop)
         ours = runners[0].start()
+        layers = read_layers(job.symbol_file) if row.task == "training" else []
+        relus = sum(layer.attributes.get("act_type") == "relu" for layer in layers)
         for runner in runners[1:]:
-            runner.entry.agreement = check_agreement(runner.entry.title, ours, runner.start(), job)
+            runner.entry.agreement = check_agreement(runner.entry.title, ours, runner.start(), job, relus)
         _take_turns(runners, row, length)
     return [runner.entry for runner in runners]
 
@@ -132,7 +135,7 @@ def _take_turns(runners: list[_Runner], row: Row, length: Length) -> None:
     steps, deadline = _warm_up(runners, row), math.inf
     for turn in range(length.rounds):
         if turn == 1 and row.goal is not None:
-            runners, deadline = _finalists(runners), time.monotonic() + length.seconds
+            runners, deadline = _finalists(runners), time.monotonic() + length.seconds * row.time_share
         if turn >= FEWEST_ROUNDS and time.monotonic() > deadline:
             break
         first = turn % len(runners)  # so that nobody always follows the same contender

@@ -46,12 +46,9 @@ FOR_A_BATCH = (
     _DEPLOYED_PYTORCH,
     MXNET,
 )
-FOR_LOADING = (
-    ONNX_RUNTIME.converting().at("plain file", "optimised in advance"),
-    OPENVINO.at("cached", "not cached"),
-    NCNN.at("Winograd", "no Winograd"),
-    _DEPLOYED_PYTORCH.at("channels-last"),
-    MXNET,
-)
+_ALWAYS_PLAIN = (NCNN.at("Winograd", "no Winograd"), _DEPLOYED_PYTORCH.at("channels-last"), MXNET)
+FOR_PLAIN_LOADING = (ONNX_RUNTIME, OPENVINO, *_ALWAYS_PLAIN)
+# These two can map what an earlier process has packed for this very processor.
+FOR_LOADING = (ONNX_RUNTIME.converting().at("optimised in advance"), OPENVINO.at("cached"), *_ALWAYS_PLAIN)
 FOR_TRAINING = (PYTORCH.at("channels-last", "channels-last, memory kept", "contiguous, memory kept"), MXNET)
 ONNX_RUNTIME_FOR_CALLS = ONNX_RUNTIME.at("all threads", "one thread", "one thread, bound buffers")

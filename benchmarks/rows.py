@@ -21,6 +21,7 @@ class Row:
     steps_per_turn: int | None = None  # by default, as many as make a short turn
     goal: float | None = None  # for the ratio over the fastest peer
     memory_peer: str | None = None  # whose peak memory ours is put beside; by default the fastest's
+    time_share: float = 1  # of the seconds for a row's rounds
 
 
 _IMAGE = (3, 224, 224)
@@ -38,11 +39,15 @@ def _training(name: str, network: Network, shape: tuple[int, ...], goal: float) 
     return Row(title, "training", network, shape, peers.FOR_TRAINING, goal=goal, memory_peer=PYTORCH.title)
 
 
+def _loading(title: str, rivals: tuple[Peer, ...]) -> Row:
+    return Row(title, "loading", _RESNET50, (1, *_IMAGE), rivals, goal=1.5, time_share=0.5)
+
+
 def _published(model: Published) -> Row:
     # Its ONNX file is from our exporter.
     rival = replace(ONNX_RUNTIME_FOR_CALLS, converters=()).at("all threads", "all threads, bound buffers", "one thread")
     title = f"{model.name}, {'x'.join(map(str, model.data_shape[2:]))}"
-    return Row(title, "inference", model, model.data_shape, (rival,), goal=1.0)
+    return Row(title, "inference", model, model.data_shape, (rival,), goal=1.0, time_share=0.4)
 
 
 NETWORK_ROWS = {
@@ -55,9 +60,8 @@ NETWORK_ROWS = {
     "lenet-training": _training("LeNet", ("lenet", {}), (64, 1, 28, 28), goal=1.5),
     "resnet50-training": _training("ResNet-50", _RESNET50, (8, *_IMAGE), goal=1.35),
     "se-resnext152-training": _training("SE-ResNeXt-152", ("se_resnext", {"depth": 152}), (4, *_IMAGE), goal=1.5),
-    "resnet50-loading": Row(
-        "ResNet-50, from the file to the first result", "loading", _RESNET50, (1, *_IMAGE), peers.FOR_LOADING, goal=1.5
-    ),
+    "resnet50-loading": _loading("ResNet-50, from the file to the first result", peers.FOR_LOADING),
+    "resnet50-loading-plain": _loading("ResNet-50 to the first result, peers uncached", peers.FOR_PLAIN_LOADING),
 }
 
 PUBLISHED_ROWS = {model.name: _published(model) for model in published_models()}

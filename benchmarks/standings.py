@@ -1,4 +1,4 @@
-"""The result of each row against its fastest peer, kept between runs, as a table and as a chart."""
+"""The result of each row against its fastest peer, kept between runs, and the table of them."""
 
 import json
 import re
@@ -71,8 +71,10 @@ def load_standings(folder: Path, names: Iterable[str]) -> list[Standing]:
 
 def table_of(standings: list[Standing]) -> str:
     """In Markdown. A ratio that misses its goal is in bold."""
+    counts = [each.rounds for each in standings]
+    rounds = " to ".join(map(str, sorted({min(counts), max(counts)})))
     lines = [
-        f"{standings[0].conditions}.",
+        f"{standings[0].conditions}; rounds in a row: {rounds}.",
         "",
         "| Work | Fastest peer | Its time | mxcore | Ratio (quartiles) | Goal | Peak memory in MB |",
         "|---|---|---|---|---|---|---|",

@@ -55,7 +55,7 @@ def workload_folder(network: Network | Published, data_shape: tuple[int, ...], s
 
 def _write_published(published: Published, job: Job) -> None:
     symbol = mx.sym.load(published.symbol_file)
-    model = mx.Model(symbol, dict(mx.nd.load(published.weights_file)))  # type: ignore[arg-type]
+    model = mx.Model(symbol, dict(mx.nd.load(published.weights_file)))
     model.save(job.checkpoint_prefix)
     model.save(job.onnx_file(), input_shapes={"data": published.data_shape})
     np.save(job.folder / "data.npy", np.random.default_rng(1).random(published.data_shape, np.float32))

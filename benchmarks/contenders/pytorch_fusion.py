@@ -1,4 +1,4 @@
-"""The packed and fused oneDNN calls that `torch.compile` makes of a frozen network, without its minutes of compiling."""
+"""The packed and fused oneDNN calls that `torch.compile` makes of a frozen network, without the wait for it."""
 
 from collections import Counter
 from dataclasses import replace

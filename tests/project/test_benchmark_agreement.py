@@ -22,6 +22,13 @@ def test_small_differences_are_reported(job):
     assert check_agreement("peer", ours, THEIRS, job) == "outputs within 1.0e-05, weight updates within 2.0e-03"
 
 
+def test_only_a_deep_network_may_differ_more(job):
+    ours = {**THEIRS, "fc_weight": np.array([1003.07, 1004.0])}
+    assert check_agreement("peer", ours, THEIRS, job, activations=200).endswith("1.4e-02")
+    with pytest.raises(DevError, match="weight updates of peer"):
+        check_agreement("peer", ours, THEIRS, job, activations=50)
+
+
 @pytest.mark.parametrize(
     ("name", "values", "message"),
     [
