@@ -26,6 +26,17 @@ def test_an_array_of_several_pieces_goes_there_without_a_wait_and_comes_back_wit
     assert (sending.waits, fetching.waits) == (0, 1)
 
 
+def test_the_host_waits_rather_than_pin_memory_without_end():
+    values, array = np.zeros(4 * MIB, np.uint8), mx.nd.zeros(4 * MIB, GPUS[0], np.uint8)
+    with counting() as counts:
+        for turn in range(100):
+            values[-1] = turn
+            array[:] = values
+    assert counts.uploaded_bytes == 400 * MIB
+    assert counts.allocations < 40
+    assert array[-1].asscalar() == 99
+
+
 def test_rows_may_be_copied_over_their_neighbours():
     array = mx.nd.arange(6, ctx=GPUS[0])
     array[1:] = array[:5]

@@ -100,7 +100,7 @@ def test_a_training_step_has_one_kernel_for_each_job_that_all_parameters_need():
     assert count(steps, "batch norm [^,]*, add, relu") == 3
     assert count(steps, "gate, batch norm gradient") == 4
     assert count(steps, "data gradient.*, add$") == 3
-    assert count(steps, " copy$") == 0
+    assert count(steps, " copy$|on the CPU") == 0
 
 
 @pytest.mark.parametrize(

@@ -134,6 +134,48 @@ TEST_F(GpuTest, RunsEveryPrimitiveButThoseLeftToTheCpu) {
   }
 }
 
+void expect_like_reference_on(Device& device, const Builder& builder, const Tensors& inputs) {
+  const Program program = build(builder, inputs);
+  const Tensors expected = run_reference(program, inputs);
+  const Tensors actual = run_plan(program, inputs, device);
+  for (std::size_t index = 0; index < expected.size(); ++index) {
+    EXPECT_TRUE(is_close(actual[index], expected[index], 2e-5)) << "output " << index << " of\n"
+                                                                << Plan(program, device).listing();
+  }
+}
+
+TEST_F(GpuTest, RunsARecurrenceAgainForASecondGradient) {
+  const Builder twice = [](const Values& x) {
+    const Value output = recur({.cell = Cell::gru}, x)[0];
+    return Values{differentiate({output}, {output}, x)[1], differentiate({output}, {output * output}, x)[2]};
+  };
+  const Tensors inputs = {seeded({3, 2, 4}, 1), seeded({6, 4}, 2), seeded({6, 2}, 3),
+                          seeded({6}, 4),       seeded({6}, 5),    seeded({2, 2}, 6)};
+  EXPECT_NE(Plan(build(twice, inputs), gpu()).listing().find("forward again"), std::string::npos);
+  expect_like_reference_on(gpu(), twice, inputs);
+}
+
+TEST_F(GpuTest, MakesWhatTheReferenceDoesOfEmptyOperands) {
+  const Window padded{{2}, {1}, {1}, {1}, {1}};
+  const Builder layers = [&](const Values& x) {
+    const Normalized normalized = batch_norm(x[0], x[1], x[1], 1e-3);
+    return Values{normalized.output, pool(x[0], Pool::mean_of_window, padded),
+                  convolution(x[0], reshape(x[2], {3, 3, 2}), x[1], {padded}),
+                  slice_update(x[2], {{0, 0}, {0, 6}}, reshape(x[0], {0, 6})), reduce(Reduction::product, x[0], {2})};
+  };
+  for (const Shape& shape : {Shape{0, 3, 4}, Shape{2, 3, 0}}) {
+    SCOPED_TRACE(to_string(shape));
+    expect_like_reference_on(gpu(), with_gradients(layers), {seeded(shape), seeded({3}, 1), seeded({3, 6}, 2)});
+  }
+  const Builder statistics = [](const Values& x) {
+    const Normalized normalized = batch_norm(x[0], x[1], x[1], 1e-3);
+    return Values{normalized.mean, normalized.variance};
+  };
+  expect_like_reference_on(gpu(), statistics, {seeded({0, 3}), seeded({3})});
+  expect_like_reference_on(gpu(), [](const Values& x) { return Values{apply_one(Ctc(0), x)}; },
+                           {seeded({4, 2, 3}), seeded({2, 0}), tensor({2}, {4, 3}), tensor({2}, {0, 0})});
+}
+
 /// Outputs in a first stage; gradients, a step on the weights and a moving average of the first stage in a second.
 Program training_step(std::uint64_t seed, const Tensors& tensors) {
   Program program;

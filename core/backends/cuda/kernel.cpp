@@ -2,7 +2,6 @@
 
 #include <cstdint>
 
-#include "core/base/error.h"
 #include "core/base/memory.h"
 
 namespace mxcore::cuda {
@@ -36,14 +35,7 @@ GpuKernel::GpuKernel(GpuDevice& device, const Description& description, const Ke
   const core_cuda_options choices = table_options(options);
   const auto turn = device.turns().take();
   core_cuda_kernel* kernel = nullptr;
-  const int status =
-      plugin().create_kernel(device.index(), kind_, description.bytes.data(), &choices, &kernel, &facts_);
-  if (status == CORE_CUDA_REFUSED && options.deterministic) {
-    fail(Fault::unsupported,
-         "the GPU has no deterministic kernel for this ({}); set deterministic to false to allow others",
-         std::string(plugin().last_error()));
-  }
-  check(status);
+  check(plugin().create_kernel(device.index(), kind_, description.bytes.data(), &choices, &kernel, &facts_));
   handle_.reset(kernel);
 }
 

@@ -185,8 +185,8 @@ typedef struct core_cuda_epilogue {
   int32_t has_bias, has_addend, has_relu;
 } core_cuda_epilogue;
 
-/** On data [outer, channels, inner], where `inner` is 1 if the channels are last. Vectors [channels] are float64 if the
- *  data is, and otherwise float32. There is no reserve, and no bias in the epilogue.
+/** On data [outer, channels, inner], where `inner` is always 1: the channels are last. Vectors [channels] are float64
+ *  if the data is, and otherwise float32. There is no reserve, and no bias in the epilogue.
  *  Forward: (data, scale, shift, [addend]) -> (output, mean, biased variance).
  *  Gradient: (output gradient, data, scale, mean, variance, [gate]) -> (gradients of data, scale and shift). With
  *  `has_relu`, the output gradient counts only where the gate, which is like the data, is positive. */
