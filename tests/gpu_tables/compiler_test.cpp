@@ -176,6 +176,47 @@ TEST_F(GpuTest, MakesWhatTheReferenceDoesOfEmptyOperands) {
                            {seeded({4, 2, 3}), seeded({2, 0}), tensor({2}, {4, 3}), tensor({2}, {0, 0})});
 }
 
+TEST_F(GpuTest, ReplaysOnlyWhatWasRecordedForTheSameTensors) {
+  const auto input_of = [](int turn) { return Tensors{seeded({3, 5}, turn)}; };
+  const Program program =
+      build([](const Values& x) { return Values{softmax(cumulative_sum(softmax(cumulative_sum(x[0], 0), 1), 1), 0)}; },
+            input_of(0));
+  Plan plan(program, gpu());
+  Tensors tensors;
+  while (tensors.size() < 8) tensors.push_back(Tensor::zeros(plan.output_types()[0], gpu()));
+  Arena arena;
+  // Each of 16 pairs, which is more than are kept, runs three times in a row, and then again later.
+  for (int turn = 0; turn < 96; ++turn) {
+    const Tensor& input = tensors[turn / 3 % 4];
+    const Tensor& output = tensors[4 + (turn / 12 % 4)];
+    input.copy_from(input_of(turn)[0]);
+    // The arena moves just before a replay, and a tensor that must stay zero takes its old place.
+    Tensor heir;
+    if (turn == 5) {
+      arena.reserve(std::size_t{1} << 20U, gpu());
+      heir = Tensor::zeros({DType::uint8, {static_cast<std::int64_t>(plan.arena_bytes())}}, gpu());
+    }
+    plan.run({&input, 1}, {&output, 1}, arena);
+    ASSERT_TRUE(is_close(output.on(cpu()), run_reference(program, input_of(turn))[0])) << "turn " << turn;
+    ASSERT_TRUE(!heir || is_identical(heir.on(cpu()), Tensor::zeros(heir.type())));
+  }
+}
+
+TEST_F(GpuTest, ComputesWhatAProductAddsBeforeItEvenIfOnlyAnUpdateNeedsIt) {
+  const Tensors inputs = {seeded({3, 3}, 1), seeded({3, 3}, 2)};
+  Program program;
+  const Value state = program.input(inputs[0].type());
+  const Value x = program.input(inputs[1].type());
+  const Value decayed = state * 0.5;
+  const Value next = matmul(x, x) + decayed;
+  program.set_stage(1);
+  program.update(state, next);
+  const Tensors on_device = {inputs[0].on(gpu()), inputs[1].on(gpu())};
+  Arena arena;
+  Plan(program, gpu()).run(on_device, arena);
+  EXPECT_TRUE(is_close(on_device[0].on(cpu()), run_reference(program, inputs)[0]));
+}
+
 /// Outputs in a first stage; gradients, a step on the weights and a moving average of the first stage in a second.
 Program training_step(std::uint64_t seed, const Tensors& tensors) {
   Program program;
