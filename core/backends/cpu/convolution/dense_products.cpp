@@ -24,9 +24,6 @@ constexpr std::int64_t line = 16;
 constexpr std::int64_t turn = 4;
 
 constexpr std::int64_t pieces(std::int64_t count, std::int64_t each) { return (count + each - 1) / each; }
-HWY_INLINE void fetch_at(const float* base, std::int64_t offset) {
-  fetch(reinterpret_cast<std::uintptr_t>(base) + (static_cast<std::uintptr_t>(offset) * sizeof(float)));
-}
 
 /// Fetches a stretch of memory at an even pace.
 struct Fetcher {
@@ -73,7 +70,7 @@ struct PixelTile {
       UNROLLED for (int row = 0; row < rows; ++row) ends[row] = part.sources[(row * part.taps) + tap] + part.channels;
       const auto step = [&](std::int64_t at) HWY_ATTR {
         sums.add([&](int row) HWY_ATTR { return ends[row][at]; }, right);
-        right += vectors * lanes;
+        next_row<vectors>(right);
       };
       std::int64_t at = -part.channels;
       _Pragma("GCC unroll 1") for (; at % turn != 0; ++at) step(at);
@@ -169,7 +166,7 @@ struct OuterTile {
     Sums<rows, vectors> sums;
     _Pragma("GCC unroll 2") for (const float* const end = left + (all.pixels * line); left != end; left += line) {
       sums.add([&](int row) HWY_ATTR { return left[row]; }, right);
-      right += vectors * lanes;
+      next_row<vectors>(right);
     }
     const bool adds = all.adds;
     const std::int64_t stride = all.result_stride;

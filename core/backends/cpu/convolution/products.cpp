@@ -48,7 +48,7 @@ struct BlockedTile {
     Sums<rows, vectors> sums;
     const auto step = [&](const float* column) HWY_ATTR {
       sums.add([&](int row) HWY_ATTR { return column[row * lanes]; }, right);
-      right += vectors * lanes;
+      next_row<vectors>(right);
       if constexpr (vectors == panel_vectors) {
         fetch(ahead);
         if constexpr (vectors * lanes > 16) fetch(ahead + 64);
@@ -56,8 +56,10 @@ struct BlockedTile {
       }
     };
     const std::int64_t block = products.rows * lanes;
+    const std::int64_t next_left = products.left.step;
     std::int64_t depth = products.depth;
     for (; depth >= lanes; depth -= lanes, left += block) {
+      UNROLLED for (std::int64_t at = 0; at < rows * lanes; at += 16) fetch_at(left, next_left + at);
       _Pragma("GCC unroll 4") for (std::int64_t at = 0; at < lanes; ++at) step(left + at);
     }
     _Pragma("GCC unroll 1") for (std::int64_t at = 0; at < depth; ++at) step(left + at);

@@ -43,7 +43,7 @@ struct ProductKernels {
   std::int64_t lanes;
   /// The widest `width`.
   std::int64_t panel;
-  /// Stores the products. `left` is [depth / lanes, rows, lanes]. Each `right` is fetched during the product before.
+  /// Stores the products. `left` is [depth / lanes, rows, lanes]. Each product fetches the next one's operands.
   void (*multiply)(const Products& products);
   /// Adds the products to `result`. `left` is [depth, left_width], so its transpose is multiplied.
   void (*add_transposed)(const Products& products, std::int64_t left_width);

@@ -26,6 +26,21 @@ HWY_INLINE void fetch(std::uintptr_t address) {
   __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);  // NOLINT(performance-no-int-to-ptr)
 }
 
+HWY_INLINE void fetch_at(const float* base, std::int64_t offset) {
+  fetch(reinterpret_cast<std::uintptr_t>(base) + (static_cast<std::uintptr_t>(offset) * sizeof(float)));
+}
+
+/// Moves on to the next row of a panel. Rows of four lines pass faster than the first-level cache fetches them unasked.
+template <int vectors>
+HWY_INLINE void next_row(const float*& row) {
+  constexpr std::int64_t width = vectors * lanes;
+  row += width;
+  if constexpr (width >= 64) {
+    constexpr std::int64_t rows_ahead = 5;
+    UNROLLED for (std::int64_t at = 0; at < width; at += 16) __builtin_prefetch(row + (rows_ahead * width) + at);
+  }
+}
+
 /// `Tile<rows, vectors>::run` for every size of at most `tallest` rows that fits the registers, and the division of
 /// some rows among the fewest such tiles, whose heights differ by at most one.
 template <template <int, int> class Tile, int tallest>

@@ -78,11 +78,14 @@ class WinogradKernel {
     const std::int64_t room = second_level_cache_bytes() / 8 * 7 / (tiles_.points() * std::int64_t{sizeof(float)});
     const std::int64_t per_tile = tiles_.in_vectors(problem.channels) + widest();
     const std::int64_t beside_weights = (room - (problem.channels * tiles_.in_vectors(problem.filters))) / per_tile;
-    const std::int64_t most_tiles = beside_weights >= 24 ? 24 : beside_weights >= 12 ? 12 : 54;
+    const std::int64_t most_tiles = beside_weights >= 24 ? 24 : beside_weights >= 12 ? 12 : 36;
     blocks_ = divide_up(tiles_.count(), most_tiles);
     if (blocks_ >= 4 * threads_ || blocks_ % threads_ == 0) return;
-    if (beside_weights < 12) parts_ = std::min(panels_, threads_ / std::gcd(blocks_, std::int64_t{threads_}));
-    if (parts_ == 1) blocks_ = std::min(divide_up(blocks_, threads_) * threads_, divide_up(tiles_.count(), 4));
+    const std::int64_t even_blocks = divide_up(blocks_, threads_) * threads_;
+    if (beside_weights < 12 && tiles_.count() < 12 * even_blocks) {
+      parts_ = std::min(panels_, threads_ / std::gcd(blocks_, std::int64_t{threads_}));
+    }
+    if (parts_ == 1) blocks_ = std::min(even_blocks, divide_up(tiles_.count(), 4));
   }
 
   void run(std::int64_t block, std::int64_t part, const TiledImages& data, const float* weights, const Finish& finish,
