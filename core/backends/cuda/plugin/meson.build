@@ -1,14 +1,23 @@
 # The CUDA plug-in. The root's meson.build comes here, in place of all else, when the option `cuda` is set.
 
 # nvcc compiles these, after those of ../kernels.
-device_sources = files()
+device_sources = files('variances.cu')
 # These call the CUDA runtime and cuBLASLt.
-host_sources = files()
+host_sources = files('cublas.cpp', 'gpu_state.cpp', 'library.cpp', 'plugin.cpp', 'runtime.cpp', 'tuning.cpp')
 # One list of each pair is linked. Only the first sees the library's header.
-cudnn_sources = files()
-no_cudnn_sources = files()
-nccl_sources = files()
-no_nccl_sources = files()
+cudnn_sources = files(
+  'cudnn/batch_norm.cpp',
+  'cudnn/convolution.cpp',
+  'cudnn/descriptor.cpp',
+  'cudnn/engines.cpp',
+  'cudnn/functions.cpp',
+  'cudnn/kernels.cpp',
+  'cudnn/pooling.cpp',
+  'cudnn/recurrent.cpp',
+)
+no_cudnn_sources = files('no_cudnn.cpp')
+nccl_sources = files('nccl.cpp')
+no_nccl_sources = files('no_nccl.cpp')
 
 fs = import('fs')
 toolkit = get_option('cuda')
