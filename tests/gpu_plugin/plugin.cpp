@@ -1,8 +1,10 @@
 // The CUDA plug-in's table without a GPU. It runs the real plug-in's own kernels on the host, and refuses whatever the
 // table does not allow, even where a GPU might let it pass.
+#include <algorithm>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <new>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -126,6 +128,22 @@ void wait_for(const Mark& mark) {
   Mark(mark).reach();  // A copy, since others may destroy the event meanwhile.
 }
 
+/// Spoils the workspace, as a kernel may. The kernel itself gets one with a fence after it, since a write past the
+/// given one would land in the arena, and seldom show.
+void run(const cuda::Kernel& kernel, int device, core_cuda_operands operands) {
+  constexpr std::size_t fence_bytes = 1024;
+  constexpr std::align_val_t alignment{CORE_CUDA_BLOCK_ALIGNMENT};
+  const std::size_t bytes = kernel.workspace_bytes;
+  const auto release_fenced = [](unsigned char* memory) { ::operator delete(memory, alignment); };
+  const std::unique_ptr<unsigned char, decltype(release_fenced)> fenced(
+      static_cast<unsigned char*>(::operator new(bytes + fence_bytes, alignment)));
+  unsigned char* const fence = std::fill_n(fenced.get(), bytes, 0xFF);
+  std::fill_n(fence, fence_bytes, 0xF7);
+  if (bytes > 0) std::memset(std::exchange(operands.workspace, fenced.get()), 0xFF, bytes);
+  kernel.launch({.faults = &fault_slots[device]}, operands);
+  require(std::count(fence, fence + fence_bytes, 0xF7) == fence_bytes, "a kernel wrote past its workspace");
+}
+
 Command launching(const core_cuda_kernel& made, const core_cuda_operands& operands) {
   std::vector<void*> addresses(operands.reads, operands.reads + operands.read_count);
   addresses.insert(addresses.end(), operands.writes, operands.writes + operands.write_count);
@@ -152,8 +170,7 @@ Command launching(const core_cuda_kernel& made, const core_cuda_operands& operan
     return [device, kernel, given, real = std::move(real), held = std::move(held)]() mutable {
       given.reads = real.data();
       given.writes = real.data() + given.read_count;
-      if (given.workspace != nullptr) std::memset(given.workspace, 0xFF, kernel->workspace_bytes);
-      kernel->launch({.faults = &fault_slots[device]}, given);
+      run(*kernel, device, given);
       return true;
     };
   };

@@ -198,6 +198,25 @@ void add_lines(Cases& cases) {
   }
 }
 
+/// So many lines, or elements, that the work is shared out differently.
+void add_large_cases(Cases& cases) {
+  cases.push_back({"sum of very many columns",
+                   {float32},
+                   whole({{13, 131073}}),
+                   [](const Values& x) { return Values{sum(x[0], {0})}; },
+                   exact});
+  cases.push_back({"cumulative sums of very many lines",
+                   {float32},
+                   whole({{3, 33000}}),
+                   [](const Values& x) { return Values{cumulative_sum(x[0], 0)}; },
+                   exact});
+  cases.push_back({"sort of a very long line",
+                   {float32},
+                   whole({{66000}}, -9999, 9999),
+                   [](const Values& x) { return Values{arg_sort(x[0], 0, Order::descending, 66000)}; },
+                   exact});
+}
+
 void add_indexing(Cases& cases) {
   const std::vector<std::pair<Shape, Shape>> ways = {{{1, 40, 16}, {1, 300, 1}},
                                                      {{3, 7, 6}, {3, 50, 1}},
@@ -270,7 +289,8 @@ void add_batch_norms(Cases& cases) {
            return outputs;
          }});
   }
-  // Sums of plain squares in float32 would be out by about the variance itself.
+  // Sums of plain squares in float32 would be out by about the variance itself. The factor allows for the means'
+  // own rounding.
   cases.push_back({"variance far from zero", {float32}, noise({{5000, 4}, {4}, {4}}, 3000, 3003), [](const Values& x) {
                      return Values{batch_norm(x[0], x[1], x[2], 1e-3).variance * 0.1};
                    }});
@@ -291,8 +311,8 @@ void add_ctc(Cases& cases) {
 
 std::vector<KernelCase> kernel_cases() {
   Cases cases;
-  for (const auto add : {add_chains, add_copies, add_sources, add_reductions, add_lines, add_indexing, add_pooling,
-                         add_batch_norms, add_ctc}) {
+  for (const auto add : {add_chains, add_copies, add_sources, add_reductions, add_lines, add_large_cases, add_indexing,
+                         add_pooling, add_batch_norms, add_ctc}) {
     add(cases);
   }
   return cases;

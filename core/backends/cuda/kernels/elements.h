@@ -113,22 +113,32 @@ MXCORE_HOST_DEVICE inline bool is_aligned(const void* address, std::size_t align
   return reinterpret_cast<std::uintptr_t>(address) % alignment == 0;
 }
 
+#ifdef __CUDACC__
 namespace detail {
 
-/// What a GPU moves an object as. Moving it member by member would take an instruction for each.
-template <std::size_t Bytes>
-using Words = std::conditional_t<Bytes % 4 == 0, Pack<std::uint32_t, (Bytes + 3) / 4>,
-                                 std::conditional_t<Bytes == 2, std::uint16_t, std::uint8_t>>;
+/// What a GPU moves an object in: as much at once as its alignment allows.
+template <class Unit, std::size_t Width = alignof(Unit)>
+using Word = std::conditional_t<
+    Width >= 8, std::conditional_t<Width == 8, uint2, uint4>,
+    std::conditional_t<Width == 4, std::uint32_t, std::conditional_t<Width == 2, std::uint16_t, std::uint8_t>>>;
+
+template <class Unit>
+inline constexpr int word_count = sizeof(Unit) / sizeof(Word<Unit>);
 
 }  // namespace detail
+#endif
 
 /// Element `index` of an array of `Unit`, which is an element or a Pack. The host faults where a GPU would.
 template <class Unit>
 MXCORE_HOST_DEVICE Unit load(const void* units, std::int64_t index = 0) {
   Unit unit;
 #ifdef __CUDA_ARCH__
-  const auto words = static_cast<const detail::Words<sizeof(Unit)>*>(units)[index];
-  std::memcpy(&unit, &words, sizeof(Unit));
+  constexpr int count = detail::word_count<Unit>;
+  detail::Word<Unit> words[count];
+  MXCORE_UNROLL
+  for (int word = 0; word < count; ++word)
+    words[word] = static_cast<const detail::Word<Unit>*>(units)[(index * count) + word];
+  std::memcpy(&unit, words, sizeof(Unit));
 #else
   if (!is_aligned(units, alignof(Unit))) std::abort();
   std::memcpy(&unit, static_cast<const Unit*>(units) + index, sizeof(Unit));
@@ -136,12 +146,18 @@ MXCORE_HOST_DEVICE Unit load(const void* units, std::int64_t index = 0) {
   return unit;
 }
 
+/// Not for shared memory.
 template <class Unit>
 MXCORE_HOST_DEVICE void store(void* units, std::int64_t index, const Unit& unit) {
 #ifdef __CUDA_ARCH__
-  detail::Words<sizeof(Unit)> words;
-  std::memcpy(&words, &unit, sizeof(Unit));
-  static_cast<detail::Words<sizeof(Unit)>*>(units)[index] = words;
+  constexpr int count = detail::word_count<Unit>;
+  detail::Word<Unit> words[count];
+  std::memcpy(words, &unit, sizeof(Unit));
+  MXCORE_UNROLL
+  for (int word = 0; word < count; ++word) {
+    // nvcc splits some plain assignments of vectors into one for each member.
+    __stwb(static_cast<detail::Word<Unit>*>(units) + (index * count) + word, words[word]);
+  }
 #else
   if (!is_aligned(units, alignof(Unit))) std::abort();
   std::memcpy(static_cast<Unit*>(units) + index, &unit, sizeof(Unit));
