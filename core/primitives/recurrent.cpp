@@ -6,6 +6,7 @@
 #include <ranges>
 
 #include "core/base/error.h"
+#include "core/primitives/elementwise.h"
 #include "core/primitives/partition.h"
 #include "core/primitives/support.h"
 
@@ -28,7 +29,11 @@ std::string description_of(const Recurrence& recurrence, std::string_view suffix
 }
 
 TensorTypes result_types(const Recurrence& recurrence, const TensorTypes& operands) {
-  const DType dtype = common_floating_dtype(operands, recurrence.operand_count(), recurrence.operand_count());
+  ensure(operands.size() == recurrence.operand_count(), "a recurrence has its operands");
+  // 16 bits cannot count far, so the lengths may have 32 beside them.
+  const bool has_own_dtype = recurrence.has_lengths && operands.back().dtype == working_dtype(operands[data].dtype);
+  const TensorTypes alike(operands.begin(), operands.end() - (has_own_dtype ? 1 : 0));
+  const DType dtype = common_floating_dtype(alike, alike.size(), alike.size());
   ensure(operands[data].shape.rank() == 3 && operands[state_weight].shape.rank() == 2, "a recurrence has its axes");
   const RecurrentSizes sizes(recurrence, operands[data].shape, operands[state_weight].shape);
   const std::int64_t gates = sizes.units * gate_count(recurrence.cell);

@@ -87,9 +87,12 @@ class FloatOperands {
     return written_.emplace_back(value, scheduler_.scratch(type_of(value).bytes())).second;
   }
 
-  Step step_of(const Fused& fused) {
+  /// The input at `spared`, if any, is read as it is.
+  Step step_of(const Fused& fused, std::optional<std::size_t> spared = std::nullopt) {
     Step step{.name = fused.name()};
-    for (const ValueId input : fused.instruction().inputs) step.reads.push_back(read(input));
+    for (const ValueId input : fused.instruction().inputs) {
+      step.reads.push_back(step.reads.size() == spared ? scheduler_.read(input, row_major) : read(input));
+    }
     for (const ValueId output : fused.instruction().outputs) step.writes.push_back(write(output));
     return step;
   }
@@ -136,7 +139,8 @@ std::optional<Reserve> take_reserve(Scheduler& scheduler, const SharedKernel& fo
   return Reserve{scheduler.workspaces().extract(output).mapped(), true};
 }
 
-core_cuda_recurrent describe_recurrence(const Recurrence& recurrence, const RecurrentSizes& sizes, DType dtype) {
+core_cuda_recurrent describe_recurrence(const Recurrence& recurrence, const RecurrentSizes& sizes, DType dtype,
+                                        DType lengths) {
   const CellBounds bounds = recurrence.bounds.value_or(CellBounds());
   return {.dtype = code_of(dtype),
           .cell = code_of(recurrence.cell),
@@ -145,7 +149,7 @@ core_cuda_recurrent describe_recurrence(const Recurrence& recurrence, const Recu
           .has_lengths = recurrence.has_lengths,
           .has_bounds = recurrence.bounds.has_value(),
           .replaces_nan = bounds.replaces_nan,
-          .lengths_dtype = code_of(dtype),
+          .lengths_dtype = code_of(lengths),
           .lowest = bounds.lowest,
           .highest = bounds.highest,
           .steps = sizes.steps,
@@ -265,8 +269,10 @@ void add_recurrent(Scheduler& scheduler, const Fused& fused) {
   const RecurrentSizes sizes(recurrence, scheduler.shape(fused.input(Recurrence::data)),
                              scheduler.shape(fused.input(Recurrence::state_weight)));
   DType dtype = scheduler.type(output).dtype;
+  const auto lengths = recurrence.has_lengths ? std::optional(recurrence.differentiable_count()) : std::nullopt;
   const auto make = [&](core_cuda_pass pass) {
-    core_cuda_recurrent description = describe_recurrence(recurrence, sizes, dtype);
+    core_cuda_recurrent description =
+        describe_recurrence(recurrence, sizes, dtype, lengths ? scheduler.type(fused.input(*lengths)).dtype : dtype);
     description.pass = pass;
     return scheduler.kernel({CORE_CUDA_RECURRENT, description});
   };
@@ -281,7 +287,7 @@ void add_recurrent(Scheduler& scheduler, const Fused& fused) {
   }
 
   FloatOperands operands(scheduler, dtype);
-  Step step = operands.step_of(fused);
+  Step step = operands.step_of(fused, lengths);
   step.flops = flops_of(scheduler.program(), fused.members());
   if (gradient == nullptr) {
     scheduler.add(scheduler.bind(std::move(step), forward, new_reserve(scheduler, *forward, output)));
