@@ -47,4 +47,5 @@
 %include "mxcore/train.h"
 %include "mxcore/image.h"
 %include "mxcore/parallel.h"
+%include "mxcore/gpu.h"
 %include "mxcore/profiler.h"

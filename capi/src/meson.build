@@ -3,6 +3,7 @@ sources = files(
   'common.cpp',
   'data.cpp',
   'executor.cpp',
+  'gpu.cpp',
   'guard.cpp',
   'image.cpp',
   'kvstore.cpp',

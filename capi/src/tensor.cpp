@@ -57,7 +57,8 @@ core_status core_tensor_from_dlpack(DLManagedTensorVersioned* managed, core_tens
   return guard([&] {
     auto& made = result(out, "out");
     if (managed == nullptr) fail_null("managed");
-    made = new core_tensor(from_dlpack(managed));
+    made =
+        new core_tensor(from_dlpack(managed, [](int index) -> Device& { return find_device(text("gpu:{}", index)); }));
   });
 }
 

@@ -47,7 +47,8 @@ class WholeKeeper final : public Keeper {
   }
 
   void exchange(const Push& push, const std::vector<Pull>& pulls) override {
-    if (push.is_made) table_.apply(ranks_ ? sum_ranks(push) : push.sums, optimizer_.get(), {push.scale});
+    const bool sums_ranks = ranks_ && !push.covers_ranks;
+    if (push.is_made) table_.apply(sums_ranks ? sum_ranks(push) : push.sums, optimizer_.get(), {push.scale});
     for (const Pull& pull : pulls) table_.read(pull);
   }
 

@@ -20,6 +20,8 @@ struct Push {
   /// For each sum; none where it has no use.
   std::vector<Tensor> residuals;
   double scale = 1;
+  /// Whether the sums are those over all ranks already.
+  bool covers_ranks = false;
 };
 
 struct Pull {

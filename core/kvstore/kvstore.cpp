@@ -7,6 +7,7 @@
 #include "core/base/error.h"
 #include "core/executor/invoke.h"
 #include "core/kvstore/compression.h"
+#include "core/kvstore/gpu_group.h"
 #include "core/kvstore/job.h"
 #include "core/kvstore/keeper.h"
 #include "core/kvstore/sharing.h"
@@ -21,6 +22,7 @@ struct KVStore::Kind {
   bool is_asynchronous;
   /// Whether values live on the device of the first one, rather than on the host.
   bool is_on_device;
+  bool uses_nccl = false;
 };
 
 namespace {
@@ -57,9 +59,14 @@ Tensor checked_row_ids(const Tensor& ids, std::int64_t rows) {
 
 const KVStore::Kind& KVStore::find_kind(const std::string& type) {
   static constexpr Kind kinds[] = {
-      {"local", false, false, false},          {"device", false, false, true}, {"dist_sync", true, false, false},
-      {"dist_async", true, true, false},       {"dist", true, false, false},   {"dist_device_sync", true, false, true},
+      {"local", false, false, false},
+      {"device", false, false, true},
+      {"dist_sync", true, false, false},
+      {"dist_async", true, true, false},
+      {"dist", true, false, false},
+      {"dist_device_sync", true, false, true},
       {"dist_sync_device", true, false, true},
+      {"nccl", false, false, true, true},
   };
   Strings names;
   for (const Kind& kind : kinds) {
@@ -73,17 +80,26 @@ const KVStore::Kind& KVStore::find_kind(const std::string& type) {
 KVStore::KVStore(std::string_view type, const Options& options) : type_(lower_case(type)), kind_(&find_kind(type_)) {
   JobSettings settings;
   within([] { return "store"; }, [&] { configure(settings, options); });
-  if (kind_->is_distributed) {
-    settings.timeout = settings.seconds();
+  if (kind_->is_distributed || (kind_->uses_nccl && launched_ranks() > 1)) {
+    settings.timeout = timeout_ = settings.seconds();
     ranks_ = join_job(settings);
   }
+  if (kind_->uses_nccl) check(true, expect_nccl);
   keeper_ = is_asynchronous() ? sharded_keeper(ranks_, settings.seconds()) : whole_keeper(ranks_);
-  if (ranks_) ranks_->barrier(text("the making of {} store", is_asynchronous() ? "an asynchronous" : "a synchronous"));
+  const std::string_view sort = kind_->uses_nccl ? "an NCCL" : is_asynchronous() ? "an asynchronous" : "a synchronous";
+  if (ranks_) ranks_->barrier(text("the making of {} store", sort));
 }
 
 KVStore::~KVStore() = default;
 
 bool KVStore::is_asynchronous() const { return kind_->is_asynchronous; }
+
+std::shared_ptr<GpuGroup> KVStore::gpu_group(const std::vector<Device*>& devices) {
+  if (!kind_->uses_nccl) return nullptr;
+  const auto found = std::ranges::find(gpu_groups_, devices, &GpuGroup::members);
+  if (found != gpu_groups_.end()) return *found;
+  return gpu_groups_.emplace_back(std::make_shared<GpuGroup>(devices, ranks_, timeout_));
+}
 
 void KVStore::check(bool is_collective, const std::function<void()>& checks) const {
   if (is_collective && ranks_) {
@@ -177,12 +193,37 @@ NamedTensors KVStore::sum_devices(const NamedTensors& values) {
   return sums;
 }
 
+std::optional<NamedTensors> KVStore::sum_by_nccl(const NamedTensors& values) {
+  if (!kind_->uses_nccl || values.empty()) return std::nullopt;
+  const ValuesByKey groups = by_key(values);
+  std::vector<Device*> devices;
+  for (const Tensor& value : groups.begin()->second) {
+    if (value.device().is_host() || std::ranges::count(devices, &value.device()) > 0) return std::nullopt;
+    devices.push_back(&value.device());
+  }
+  const auto fits = [](const Tensor& value, const Device* device) {
+    return &value.device() == device && !value.is_sparse() && is_floating(value.dtype());
+  };
+  for (const auto& entry : groups) {
+    if (!std::ranges::equal(entry.second, devices, fits)) return std::nullopt;
+  }
+  // Copies, since the sums are made in place.
+  std::vector<NamedTensors> lists(devices.size());
+  for (const auto& [key, group] : groups) {
+    for (std::size_t member = 0; member < lists.size(); ++member) lists[member].push_back({key, group[member].clone()});
+  }
+  gpu_group(devices)->sum("a push", lists);
+  return std::move(lists.front());
+}
+
 void KVStore::pushpull(const NamedTensors& values, const NamedTensors& outs, double scale) {
   check(!is_asynchronous(), [&] {
     check_pushed(values);
     check_outs(outs);
   });
-  Push push{true, sum_devices(values), compression_, {}, scale};
+  std::optional<NamedTensors> totals = sum_by_nccl(values);
+  const bool are_totals = totals.has_value();
+  Push push{true, are_totals ? std::move(*totals) : sum_devices(values), compression_, {}, scale, are_totals};
   for (const auto& [key, sum] : push.sums) {
     const bool has_residual = ranks_ && !sum.is_sparse() && travels_in_two_bits(compression_, sum.dtype());
     push.residuals.push_back(has_residual ? residual(key) : Tensor());
@@ -270,6 +311,9 @@ void KVStore::load_optimizer_state(const std::string& path) {
 void KVStore::set_compression(const Compression& compression) {
   if (compression.kind != Compression::Kind::none && !kind_->is_distributed && !kind_->is_on_device) {
     fail(R"(nothing travels in a "local" store, so it has no compression; use "device" or "dist_sync")");
+  }
+  if (compression.kind != Compression::Kind::none && kind_->uses_nccl) {
+    fail(Fault::unsupported, R"(the "nccl" store has no compression; use "dist_sync" for that)");
   }
   compression_ = compression;
   for (auto& entry : keys_) entry.second.residuals.clear();

@@ -4,6 +4,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -14,6 +15,7 @@
 
 namespace mxcore {
 
+class GpuGroup;
 class Keeper;
 
 /// One thread at a time may use it. A call that is refused changes nothing.
@@ -22,8 +24,9 @@ class Keeper;
 /// `pushpull`, unless the store is asynchronous. If one rank's is refused, every rank's fails.
 class KVStore {
  public:
-  /// Collective. `type` is "local", "device", "dist_sync" or "dist_async", or one of MXNet's other names for these.
-  /// The options are those of JobSettings.
+  /// Collective. `type` is "local", "device", "nccl", "dist_sync" or "dist_async", or one of MXNet's other names for
+  /// these. An "nccl" store is distributed if a launcher has started several ranks. The options are those of
+  /// JobSettings.
   explicit KVStore(std::string_view type, const Options& options = {});
   KVStore(const KVStore&) = delete;
   KVStore& operator=(const KVStore&) = delete;
@@ -37,6 +40,9 @@ class KVStore {
   int size() const { return ranks_ ? ranks_->size() : 1; }
   /// Null unless the store is distributed.
   const std::shared_ptr<Collective>& ranks() const { return ranks_; }
+
+  /// Collective. The group that joins these devices and those of the other ranks. Null unless the type is "nccl".
+  std::shared_ptr<GpuGroup> gpu_group(const std::vector<Device*>& devices);
 
   /// Collective. Stores a copy of rank 0's dense or row-sparse value under each new key. Of several values for one
   /// key, the first counts.
@@ -92,6 +98,8 @@ class KVStore {
   void check_pushed(const NamedTensors& values) const;
   void store(const NamedTensors& values, const NamedTensors& outs, bool are_new);
   NamedTensors sum_devices(const NamedTensors& values);
+  /// The sums over devices and ranks; nothing unless NCCL can make them all.
+  std::optional<NamedTensors> sum_by_nccl(const NamedTensors& values);
   const Optimizer& expect_optimizer() const;
 
   std::string type_;
@@ -99,6 +107,8 @@ class KVStore {
   /// Where values are summed and kept. The first one settles it.
   Device* device_ = nullptr;
   std::shared_ptr<Collective> ranks_;
+  double timeout_ = 0;
+  std::vector<std::shared_ptr<GpuGroup>> gpu_groups_;
   std::unique_ptr<Keeper> keeper_;
   std::map<std::string, Key, std::less<>> keys_;
   std::shared_ptr<Optimizer> optimizer_;

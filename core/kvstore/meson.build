@@ -1,5 +1,6 @@
 sources = files(
   'compression.cpp',
+  'gpu_group.cpp',
   'job.cpp',
   'keeper.cpp',
   'kvstore.cpp',

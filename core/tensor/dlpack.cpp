@@ -2,7 +2,10 @@
 
 #include <dlpack/dlpack.h>
 
+#include <exception>
+
 #include "core/base/error.h"
+#include "core/tensor/stream_device.h"
 
 namespace mxcore {
 namespace {
@@ -37,6 +40,27 @@ void expect_row_major(const Shape& shape, const std::int64_t* strides) {
   }
 }
 
+DLDevice to_dlpack_device(const Device& device) {
+  if (device.is_host()) return {kDLCPU, 0};
+  if (device.kind() != "gpu") fail(Fault::unsupported, "a tensor on {} cannot be shared through DLPack", device);
+  return {kDLCUDA, device.index()};
+}
+
+Device& from_dlpack_device(DLDevice device, const std::function<Device&(int)>& find_gpu) {
+  if (device.device_type == kDLCPU || device.device_type == kDLCUDAHost) return cpu();
+  if (device.device_type == kDLCUDA && find_gpu) return find_gpu(device.device_id);
+  fail(Fault::unsupported, "the DLPack tensor is on a device of type {}, expected host memory or CUDA's",
+       static_cast<int>(device.device_type));
+}
+
+/// Another library's allocator knows nothing of our streams.
+void wait_for_queued_work(Device& device) noexcept {
+  try {
+    if (StreamDevice* const streams = with_streams(device)) streams->main_stream().mark()->wait();
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): a device that has failed touches nothing more.
+  }
+}
+
 struct Export {
   Tensor tensor;
   Ints extents;
@@ -47,8 +71,7 @@ struct Export {
 }  // namespace
 
 DLManagedTensorVersioned* to_dlpack(const Tensor& tensor) {
-  if (!tensor.device().is_host())
-    fail(Fault::unsupported, "a tensor on {} cannot be shared through DLPack", tensor.device());
+  const DLDevice device = to_dlpack_device(tensor.device());
   void* const memory = tensor.address();
   auto* const owner = new Export{tensor, tensor.shape().extents(), tensor.shape().strides()};
   DLManagedTensorVersioned& managed = owner->managed;
@@ -56,7 +79,7 @@ DLManagedTensorVersioned* to_dlpack(const Tensor& tensor) {
   managed.manager_ctx = owner;
   managed.deleter = [](DLManagedTensorVersioned* self) { delete static_cast<Export*>(self->manager_ctx); };
   managed.dl_tensor = {.data = memory,
-                       .device = {kDLCPU, 0},
+                       .device = device,
                        .ndim = static_cast<std::int32_t>(tensor.shape().rank()),
                        .dtype = to_dlpack_type(tensor.dtype()),
                        .shape = owner->extents.data(),
@@ -65,24 +88,22 @@ DLManagedTensorVersioned* to_dlpack(const Tensor& tensor) {
   return &managed;
 }
 
-Tensor from_dlpack(DLManagedTensorVersioned* managed) {
+Tensor from_dlpack(DLManagedTensorVersioned* managed, const std::function<Device&(int index)>& find_gpu) {
   if (managed->version.major != DLPACK_MAJOR_VERSION) {
     fail(Fault::unsupported, "the tensor has DLPack version {}, expected {}", managed->version.major,
          DLPACK_MAJOR_VERSION);
   }
   if ((managed->flags & DLPACK_FLAG_BITMASK_READ_ONLY) != 0) fail("the DLPack tensor is read-only; copy it first");
   const DLTensor& source = managed->dl_tensor;
-  if (source.device.device_type != kDLCPU && source.device.device_type != kDLCUDAHost) {
-    fail(Fault::unsupported, "the DLPack tensor is on a device of type {}, expected host memory",
-         static_cast<int>(source.device.device_type));
-  }
+  Device& device = from_dlpack_device(source.device, find_gpu);
   if (source.ndim < 0 || source.ndim > max_rank)
     fail("the DLPack tensor has {} axes, expected 0 to {}", source.ndim, max_rank);
   if (source.ndim > 0 && source.shape == nullptr) fail("the DLPack tensor has no shape");
   const TensorType type{from_dlpack_type(source.dtype), Shape(Ints(source.shape, source.shape + source.ndim))};
   if (type.bytes() > 0) expect_row_major(type.shape, source.strides);
   void* const memory = source.data == nullptr ? nullptr : static_cast<std::byte*>(source.data) + source.byte_offset;
-  return Tensor::borrow(memory, type, cpu(), [managed] {
+  return Tensor::borrow(memory, type, device, [managed, &device] {
+    wait_for_queued_work(device);
     if (managed->deleter != nullptr) managed->deleter(managed);
   });
 }

@@ -30,6 +30,13 @@ Strings with_gradients(const Executor& executor, const Strings& weights) {
   return names;
 }
 
+std::vector<Device*> devices_of(Executors executors) {
+  std::vector<Device*> devices;
+  devices.reserve(executors.size());
+  for (const Executor* executor : executors) devices.push_back(&executor->device());
+  return devices;
+}
+
 std::string describe(const Compression& compression) {
   if (compression.kind == Compression::Kind::two_bit) return text("2bit at {}", compression.threshold);
   return compression.kind == Compression::Kind::none ? "none" : "bfloat16";
@@ -69,9 +76,10 @@ DataParallel::DataParallel(Executors executors, const Strings& weights, std::sha
       threads_(RunSettings{.threads = settings.threads}.thread_count()),
       weights_(weights),
       trained_(with_gradients(*executors.front(), weights)),
+      gpus_(store_ ? store_->gpu_group(devices_of(executors)) : nullptr),
       reducer_(gradients_of(executors).front(), is_asynchronous() ? Ranks() : ranks_,
                store_ ? store_->compression() : Compression(), settings.bucket_bytes,
-               threads_for_each(threads_, executors.size())) {
+               threads_for_each(threads_, executors.size()), gpus_) {
   const Executor& first = *executors.front();
   for (const auto& [name, gradient] : chosen(first.gradients(), trained_)) {
     if (!gradient.is_sparse()) dense_.push_back(name);
@@ -88,9 +96,6 @@ DataParallel::DataParallel(Executors executors, const Strings& weights, std::sha
          {"the weights that are trained", text("{} of them", trained_.size())}});
   }
   if (first.settings().precision_dtype() == DType::float16) {
-    if (store_ && store_->size() > 1 && store_->compression().kind == Compression::Kind::two_bit) {
-      fail("two-bit compression would hide the overflows of float16; use the precision bfloat16, or no compression");
-    }
     loss_scale_.emplace(optimizer_->loss_scale(settings.loss_scale.first, first.device()), settings.loss_scale.period);
     share_loss_scale(executors);
   }
@@ -147,8 +152,15 @@ void DataParallel::pass_over_update() {
 
 void DataParallel::spread(Executors executors, const Strings& names) {
   if (executors.size() < 2) return;
-  const NamedTensors sources = chosen(executors.front()->values(), names);
-  for (const Executor* executor : executors.subspan(1)) copy_all(chosen(executor->values(), names), sources);
+  std::vector<NamedTensors> lists;
+  lists.reserve(executors.size());
+  for (const Executor* executor : executors) lists.push_back(chosen(executor->values(), names));
+  const bool are_dense = std::ranges::none_of(lists.front(), [](const auto& each) { return each.tensor.is_sparse(); });
+  if (gpus_ && are_dense) {
+    gpus_->broadcast("the spreading of the weights", lists);
+    return;
+  }
+  for (const NamedTensors& list : std::span(lists).subspan(1)) copy_all(list, lists.front());
 }
 
 void DataParallel::refresh(Executors executors) {

@@ -49,6 +49,8 @@ class DataParallel {
   DataParallel(Executors executors, const Strings& weights, std::shared_ptr<Optimizer> optimizer, Settings settings);
 
   const Ranks& ranks() const { return ranks_; }
+  /// Null unless the store is "nccl". Its members are the executors' devices.
+  GpuGroup* gpus() const { return gpus_.get(); }
   bool is_asynchronous() const { return store_ && store_->is_asynchronous(); }
 
   /// Reducer::reduce, on lists of the gradients of the trained weights, in the executors' order.
@@ -77,7 +79,7 @@ class DataParallel {
   std::vector<NamedTensors> gradients_of(Executors executors) const;
   void share_loss_scale(Executors executors) const;
   /// Copies the first executor's tensors of these names to the others.
-  static void spread(Executors executors, const Strings& names);
+  void spread(Executors executors, const Strings& names);
 
   std::shared_ptr<KVStore> store_;
   Ranks ranks_;
@@ -85,6 +87,7 @@ class DataParallel {
   int threads_;
   Strings weights_;
   Strings trained_;
+  std::shared_ptr<GpuGroup> gpus_;
   Reducer reducer_;
   /// Those of the trained weights whose gradients are dense.
   Strings dense_;

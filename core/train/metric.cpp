@@ -137,34 +137,62 @@ void Metric::check(const NamedTensors& labels, const NamedTensors& outputs, std:
 void Metric::update(const NamedTensors& labels, const NamedTensors& outputs, std::int64_t padding, double weight) {
   const Prepared prepared = prepare(labels, outputs, padding, weight);
   Device& device = prepared.outputs.front().tensor.device();
-  totals_ = totals_.on(device);
-  std::vector<Tensor> inputs{totals_.rows(0, 1).reshaped({}), totals_.rows(1, 2).reshaped({})};
+  Counter& counter = counter_on(device);
+  const Tensor own = seen_from(counter.own, device);
+  std::vector<Tensor> inputs{own.rows(0, 1).reshaped({}), own.rows(1, 2).reshaped({})};
   for (std::size_t index = 0; index < prepared.outputs.size(); ++index) {
     inputs.push_back(prepared.outputs[index].tensor.on(device));
     if (measure_->reads_labels()) inputs.push_back(prepared.labels[index].tensor.on(device));
   }
-  prepared.plan->run(inputs, {}, arena_);
+  prepared.plan->run(inputs, {}, counter.arena);
+}
+
+Metric::Counter& Metric::counter_on(Device& device) {
+  Device& home = device.is_host() ? cpu() : device;
+  for (Counter& counter : counters_) {
+    if (&counter.own.device() == &home) return counter;
+  }
+  return counters_.emplace_back(Counter{Tensor::zeros({DType::float64, {2}}, home)});
+}
+
+Totals Metric::read(Tensor Counter::* part) const {
+  Totals totals;
+  for (const Counter& counter : counters_) {
+    if (!(counter.*part)) continue;
+    const Reals both = (counter.*part).to_vector<double>();
+    totals = {totals.sum + both[0], totals.count + both[1]};
+  }
+  return totals;
 }
 
 Totals Metric::totals() const {
-  const Reals both = totals_.to_vector<double>();
-  return {combined_.sum + both[0], combined_.count + both[1]};
+  const Totals earlier = read(&Counter::combined);
+  const Totals own = read(&Counter::own);
+  return {combined_.sum + earlier.sum + own.sum, combined_.count + earlier.count + own.count};
 }
 
 void Metric::reset() {
   combined_ = {};
-  totals_.set_zero();
+  for (const Counter& counter : counters_) {
+    counter.own.set_zero();
+    if (counter.combined) counter.combined.set_zero();
+  }
+}
+
+std::string Metric::purpose_of(std::span<Metric* const> metrics) {
+  Strings names;
+  for (const Metric* metric : metrics) names.push_back(quote(metric->name_));
+  return "the totals of " + join(names, ", ");
 }
 
 void Metric::combine(std::span<Metric* const> metrics, const Ranks& ranks) {
   if (ranks.size() == 1 || metrics.empty()) return;
-  Strings names;
   SectionWriter writer;
   for (const Metric* metric : metrics) {
-    names.push_back(quote(metric->name_));
-    for (const double number : metric->totals_.to_vector<double>()) writer.number(std::bit_cast<std::uint64_t>(number));
+    const Totals own = metric->read(&Counter::own);
+    for (const double number : {own.sum, own.count}) writer.number(std::bit_cast<std::uint64_t>(number));
   }
-  const std::string purpose = "the totals of " + join(names, ", ");
+  const std::string purpose = purpose_of(metrics);
   for (const std::string& sent : ranks.collective()->all_gather(purpose, writer.bytes())) {
     SectionReader reader(sent, purpose);
     for (Metric* metric : metrics) {
@@ -172,7 +200,28 @@ void Metric::combine(std::span<Metric* const> metrics, const Ranks& ranks) {
       metric->combined_.count += std::bit_cast<double>(reader.number());
     }
   }
-  for (Metric* metric : metrics) metric->totals_.set_zero();
+  for (const Metric* metric : metrics) {
+    for (const Counter& counter : metric->counters_) counter.own.set_zero();
+  }
+}
+
+void Metric::combine(std::span<Metric* const> metrics, GpuGroup& gpus) {
+  if (metrics.empty()) return;
+  std::vector<NamedTensors> lists;
+  for (Device* const gpu : gpus.members()) {
+    NamedTensors& list = lists.emplace_back();
+    for (Metric* metric : metrics) list.push_back({metric->name_, metric->counter_on(*gpu).own});
+  }
+  gpus.sum(purpose_of(metrics), lists);
+  for (Metric* metric : metrics) {
+    Counter& first = metric->counter_on(*gpus.members().front());
+    if (!first.combined) first.combined = Tensor::zeros(first.own.type(), first.own.device());
+    const NamedTensors sums{{metric->name_, first.own}};
+    metric->adder_.add({{metric->name_, first.combined}}, {&sums, 1}, 1);
+  }
+  for (const NamedTensors& list : lists) {
+    for (const NamedTensor& each : list) each.tensor.set_zero();
+  }
 }
 
 double Metric::value() const {

@@ -1,7 +1,8 @@
-// A running sum and count, kept on the device of the outputs that it is given.
+// A running sum and count, kept on the devices of the outputs that it is given.
 #pragma once
 
 #include <cstdint>
+#include <deque>
 #include <memory>
 #include <span>
 #include <string>
@@ -10,7 +11,9 @@
 
 #include "core/base/lru_cache.h"
 #include "core/executor/plan.h"
+#include "core/kvstore/gpu_group.h"
 #include "core/tensor/tensor.h"
+#include "core/train/adder.h"
 #include "core/train/measure.h"
 #include "core/train/ranks.h"
 
@@ -44,6 +47,8 @@ class Metric {
 
   /// Collective. Adds to each metric what other ranks have added to theirs since the last such call, or a reset.
   static void combine(std::span<Metric* const> metrics, const Ranks& ranks);
+  /// The same for what the group's GPUs have counted, without waiting for them.
+  static void combine(std::span<Metric* const> metrics, GpuGroup& gpus);
 
  private:
   /// Everything that a plan depends on, other than the measure.
@@ -61,16 +66,29 @@ class Metric {
     NamedTensors labels;
     NamedTensors outputs;
   };
+  /// What is kept on one device. All CPUs count as one.
+  struct Counter {
+    /// The sum and the count that this rank has added since the last `combine`.
+    Tensor own;
+    /// The same for all ranks until then, if they were combined on this device.
+    Tensor combined;
+    Arena arena;
+  };
+  Counter& counter_on(Device& device);
+  /// The sum of one of their tensors over the counters. Waits for the devices.
+  Totals read(Tensor Counter::* part) const;
+  static std::string purpose_of(std::span<Metric* const> metrics);
+
   Prepared prepare(const NamedTensors& labels, const NamedTensors& outputs, std::int64_t padding, double weight);
 
   std::unique_ptr<const Measure> measure_;
   std::string name_;
-  /// What all ranks have added, up to the last `combine`.
+  /// What all ranks have added, up to the last `combine` on the host.
   Totals combined_;
-  /// What this one has added since.
-  Tensor totals_ = Tensor::zeros({DType::float64, {2}});
-  LruCache<PlanKey, Plan> plans_{16};
-  Arena arena_;
+  std::deque<Counter> counters_;
+  /// Enough for a few shapes on each of a machine's GPUs.
+  LruCache<PlanKey, Plan> plans_{64};
+  Adder adder_;
 };
 
 }  // namespace mxcore

@@ -280,7 +280,11 @@ void Trainer::measure(const std::vector<std::vector<Outcome>>& outcomes, std::sp
   for (Metric* metric : metrics) {
     for (const Outcome& each : outcomes_) metric->update(each.labels, each.outputs, each.padding, each.weight);
   }
-  Metric::combine(metrics, peers);
+  if (parallel_->gpus() != nullptr && peers.size() > 1) {
+    Metric::combine(metrics, *parallel_->gpus());
+  } else {
+    Metric::combine(metrics, peers);
+  }
 }
 
 void Trainer::step(const Batch& batch, std::span<Metric* const> metrics) {
@@ -303,11 +307,14 @@ void Trainer::step(const Batch& batch, std::span<Metric* const> metrics) {
     if (passes > 1) accumulated.push_back(replicas_[index].accumulated());
   }
   const std::size_t busy = gradients.size();
-  gradients.insert(gradients.end(), accumulated.begin(), accumulated.end());
-  if (busy == 0) {
-    gradients.push_back(replicas_.front().executor().gradients());
-    for (const NamedTensor& gradient : gradients.front()) gradient.tensor.set_zero();
+  // The sum needs somewhere to go, and NCCL needs an addend from every GPU.
+  const std::size_t summed = parallel_->gpus() != nullptr ? replicas_.size() : 1;
+  for (std::size_t idle = busy; idle < summed; ++idle) {
+    for (const NamedTensor& gradient : gradients.emplace_back(replicas_[idle].executor().gradients())) {
+      gradient.tensor.set_zero();
+    }
   }
+  gradients.insert(gradients.end(), accumulated.begin(), accumulated.end());
 
   std::vector<std::vector<Outcome>> outcomes(replicas_.size());
   const Pass pass = [&](std::size_t index, const Finished& finished) {

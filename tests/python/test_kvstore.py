@@ -16,7 +16,7 @@ def value_of(kv, key, shape=2):
 @pytest.mark.parametrize(
     ("call", "expected"),
     [
-        (lambda kv: mx.kv.create("nccl"), 'unknown store type "nccl"; there are'),
+        (lambda kv: mx.kv.create("horovod"), 'unknown store type "horovod"; there are'),
         (lambda kv: mx.kv.create("dist_snyc"), 'did you mean "dist_sync"'),
         (lambda kv: mx.kv.create(timeout=0), "timeout"),
         (lambda kv: kv.init(["new", "weight"], [nd.zeros(2)] * 2), '"weight" has been initialised already'),

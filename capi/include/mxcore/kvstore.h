@@ -22,7 +22,8 @@ typedef struct core_kvstore core_kvstore;
 
 /** Collective. A distributed store loads MPI, and starts it unless the program has.
  *  @param type     "local" or "device" within a process, "dist_sync" or "dist_async" between ranks. "dist",
- *                  "dist_device_sync" and "dist_sync_device" are synchronous too.
+ *                  "dist_device_sync" and "dist_sync_device" are synchronous too. "nccl" sums tensors on GPUs through
+ *                  NCCL, within a process and between any ranks that a launcher has started.
  *  @param options  "timeout": the seconds of silence after which a rank counts as dead. */
 CORE_API core_status core_kvstore_create(const char* type, const char* const* options, core_kvstore** out);
 /** Waits for no peer. */

@@ -22,6 +22,7 @@
 #include "mxcore/common.h"
 #include "mxcore/data.h"
 #include "mxcore/executor.h"
+#include "mxcore/gpu.h"
 #include "mxcore/image.h"
 #include "mxcore/kvstore.h"
 #include "mxcore/model.h"
