@@ -122,11 +122,19 @@ class Model(Closeable):
         return batch if len(order) == len(named) else batch[order]
 
     def predictor(
-        self, *, threads: int | None = None, device: Context | str | None = None, seed: int | None = None
+        self,
+        *,
+        threads: int | None = None,
+        device: Context | str | None = None,
+        seed: int | None = None,
+        **options: object,
     ) -> Predictor:
-        """A new predictor, which is cheap: give each thread its own. `seed` is for graphs that draw at inference."""
-        options = options_of({"threads": threads, "device": _device_name(device), "seed": seed})
-        return Predictor(_native.predictor_create(self._handle, options), self.class_names)
+        """A new predictor, which is cheap: give each thread its own. `seed` is for graphs that draw at inference.
+
+        Other keywords are the core's options, such as `precision`, `tf32` and `cudnn_tune`.
+        """
+        spelt = options_of({**options, "threads": threads, "device": _device_name(device), "seed": seed})
+        return Predictor(_native.predictor_create(self._handle, spelt), self.class_names)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self).from_bytes, (self.to_bytes(),)

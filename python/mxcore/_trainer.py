@@ -74,7 +74,7 @@ class Trainer(Closeable):
 
         Each batch is split over a list of devices, given as `device` or `context`, and each runs its rows in
         `accumulate` pieces. `kvstore` is "dist_sync" under mpiexec by default. `sharded` says that every batch holds
-        this rank's own rows already. Other keywords are the core's options, such as `compression` and `timeout`.
+        this rank's own rows already. Other keywords are the core's options, such as `precision` and `timeout`.
         """
         graph = handle_of(symbol, "the trainer's graph")
         inputs, labels = (
@@ -85,7 +85,8 @@ class Trainer(Closeable):
         first_seed = next_seed("initializer") if seed is None else seed
         if device is not None and context is not None:
             raise MXNetError("device and context mean the same; give one")
-        options |= {"devices": _device_names(device if context is None else context), "threads": threads}
+        self._devices = _device_names(device if context is None else context)
+        options |= {"devices": self._devices, "threads": threads}
         options |= {"fixed": list(fixed), "accumulate": accumulate, "kvstore": kvstore}
         options["seed"] = next_seed("executor") if seed is None else seed
 
@@ -116,6 +117,11 @@ class Trainer(Closeable):
     def steps(self) -> int:
         """How many steps have been taken, those before a resume included."""
         return _native.trainer_steps(self._handle)
+
+    @property
+    def loss_scale(self) -> float:
+        """The present factor on the loss, which is 1 unless the precision is "float16"."""
+        return _native.trainer_loss_scale(self._handle)
 
     @property
     def epoch(self) -> int:
@@ -177,10 +183,13 @@ class Trainer(Closeable):
         """The metrics over one epoch of `data`, as in inference. It has no effect on training."""
         measured = metric.create(metrics)
         measured.reset()
-        with one_epoch(data), own_rows(data, self.rank, self.num_workers):
+        with one_epoch(data), self._own_rows(data):
             for batch in data:
                 self._measure(batch, measured)
         return self._values(measured)
+
+    def _own_rows(self, data: DataIter) -> contextlib.AbstractContextManager[None]:
+        return own_rows(data, self.rank, self.num_workers, self._devices)
 
     def _values(self, metrics: EvalMetric) -> dict[str, float]:
         if self.num_workers > 1:
@@ -336,7 +345,7 @@ class Trainer(Closeable):
         """The training metrics, or None if the epoch had no batch left."""
         metrics.reset()
         first = self._batches_done
-        with own_rows(train, self.rank, self.num_workers), contextlib.ExitStack() as stack:
+        with self._own_rows(train), contextlib.ExitStack() as stack:
             stack.callback(display.clear)
             while not self._stopped:
                 with uninterrupted():

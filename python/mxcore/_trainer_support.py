@@ -11,7 +11,7 @@ from mxcore import _native
 from mxcore._options import Path
 from mxcore.base import MXNetError
 from mxcore.initializer import AnyInitializer, _fill
-from mxcore.io.built_in import CoreIter
+from mxcore.io.built_in import CoreIter, delivering
 from mxcore.io.io import DataIter
 from mxcore.metric.built_in import CoreMetric
 from mxcore.metric.metric import CompositeEvalMetric, EvalMetric
@@ -91,17 +91,14 @@ def one_epoch(data: DataIter) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def own_rows(data: DataIter, rank: int, ranks: int) -> Iterator[None]:
-    """Meanwhile, an iterator of the core need not make other ranks' rows."""
+def own_rows(data: DataIter, rank: int, ranks: int, devices: Sequence[str]) -> Iterator[None]:
+    """Meanwhile, an iterator of the core need not make other ranks' rows, and may put these on their device."""
     iterator = core_iterator(data)
-    if iterator is None or ranks == 1:
+    with delivering(data, devices), contextlib.ExitStack() as stack:
+        if iterator is not None and ranks > 1:
+            _native.iterator_shard(iterator, rank, ranks)
+            stack.callback(_native.iterator_shard, iterator, 0, 1)
         yield
-        return
-    _native.iterator_shard(iterator, rank, ranks)
-    try:
-        yield
-    finally:
-        _native.iterator_shard(iterator, 0, 1)
 
 
 def refuse_later_checkpoints(prefix: Path, number: int, resumed: bool) -> None:

@@ -66,14 +66,8 @@ def current_context() -> Context:
 
 
 def num_gpus() -> int:
-    """How many GPUs the library can use."""
-    count = 0
-    try:
-        while True:
-            _native.device_wait(_device_name(gpu(count)))
-            count += 1
-    except MXNetError:
-        return count
+    """How many GPUs the library can use. If there should be some, using `gpu(0)` tells what is missing."""
+    return _native.gpu_count()
 
 
 def _device_name(device: Device) -> str:

@@ -12,7 +12,7 @@ from mxcore._refusal import refuse
 from mxcore._seeds import next_seed
 from mxcore.base import MXNetError
 from mxcore.context import Device, _device_name
-from mxcore.ndarray.ndarray import NDArray, arrays_by_name, as_tensor, copy_into
+from mxcore.ndarray.ndarray import NDArray, arrays_by_name, as_tensor, fitting_tensor
 
 if TYPE_CHECKING:
     from mxcore.symbol._inference import Type
@@ -39,16 +39,17 @@ class Executor:
         requests: Mapping[str, str],
         types: Sequence[Type] = (),
         gradients: Mapping[str, NDArray] | None = None,
-        threads: int | None = None,
+        options: Mapping[str, object] | None = None,
     ) -> None:
+        self._options = dict(options or {})
         self._symbol = symbol
         self._device = _device_name(ctx)
         self._requests = dict(requests)
         self._arguments = symbol.list_arguments()
         self._states = symbol.list_auxiliary_states()
-        options = options_of({"device": self._device, "threads": threads, "seed": next_seed("executor")})
+        spelt = options_of({"seed": next_seed("executor"), **self._options, "device": self._device})
         self._handle = _native.executor_create(
-            symbol._handle, tensors_of(values), types, self._requests, tensors_of(gradients or {}), options
+            symbol._handle, tensors_of(values), types, self._requests, tensors_of(gradients or {}), spelt
         )
         self._fetch_arrays()
 
@@ -77,10 +78,16 @@ class Executor:
     def forward(self, is_train: bool = False, **kwargs: object) -> list[NDArray]:
         """Copies any arrays that are given into the arguments of those names, runs, and returns `outputs`."""
         self._check_names(kwargs, self.arg_dict, "argument")
-        for name, values in kwargs.items():
-            copy_into(self.arg_dict[name], values, f'the argument "{name}"')
+        if kwargs:
+            self._feed(kwargs, "argument")
         _native.executor_forward(self._handle, bool(is_train))
         return self.outputs
+
+    def _feed(self, inputs: Mapping[str, object], noun: str) -> None:
+        tensors = {
+            name: fitting_tensor(self.arg_dict[name], values, f'the {noun} "{name}"') for name, values in inputs.items()
+        }
+        _native.executor_feed(self._handle, tensors)
 
     def backward(self, out_grads: NDArray | Arrays | None = None, is_train: bool = True) -> None:
         """The gradients of the last forward pass, in that pass's mode. Losses need no `out_grads`."""
@@ -125,7 +132,13 @@ class Executor:
         types = [(name, dtype_code(array.dtype), shapes[name]) for name, array in old.items() if name not in kept]
         gradients = {name: array for name, array in self.grad_dict.items() if array is not None and name in kept}
         return Executor(
-            self._symbol, self._device, values=kept, requests=self._requests, types=types, gradients=gradients
+            self._symbol,
+            self._device,
+            values=kept,
+            requests=self._requests,
+            types=types,
+            gradients=gradients,
+            options=self._options,
         )
 
     def _reshape_in_place(self, shapes: Mapping[str, Shape | None]) -> None:
@@ -167,10 +180,11 @@ def zeros_by_storage(stypes: Mapping[str, str], types: Sequence[Type], ctx: Devi
 
 def copy_weights(targets: Mapping[str, NDArray], weights: Mapping[str, object]) -> None:
     """Copies those of `weights` that have a target: all of them, or none if a shape is wrong."""
-    sources = {name: as_tensor(weights[name], f'the weight "{name}"') for name in targets if name in weights}
-    for name, source in sources.items():
-        if (shape := _native.tensor_shape(source)) != targets[name].shape:
-            raise MXNetError(f'the weight "{name}" has the shape {shape}, expected {targets[name].shape}')
+    sources = {
+        name: fitting_tensor(targets[name], weights[name], f'the weight "{name}"')
+        for name in targets
+        if name in weights
+    }
     for name, source in sources.items():
         _native.tensor_copy(targets[name]._handle, source)
 

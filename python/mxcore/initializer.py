@@ -17,7 +17,7 @@ from mxcore._registry import Registry
 from mxcore._seeds import next_seed
 from mxcore.base import MXNetError
 from mxcore.ndarray import _creation
-from mxcore.ndarray.ndarray import NDArray, copy_into
+from mxcore.ndarray.ndarray import NDArray, fitting_tensor
 from mxcore.symbol.symbol import Symbol
 
 __all__ = [
@@ -363,7 +363,7 @@ class Load:
 
     def __call__(self, name: InitDesc, arr: NDArray) -> None:
         if name in self.param:
-            copy_into(arr, self.param[name], f'the weight "{name}"')
+            _native.tensor_copy(arr._handle, fitting_tensor(arr, self.param[name], f'the weight "{name}"'))
         elif self.default_init is not None:
             self.default_init(name, arr)
         else:

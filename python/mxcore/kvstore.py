@@ -23,7 +23,7 @@ _Pairs: TypeAlias = list[tuple[Key, NDArray]]
 
 
 def create(name: str = "local", *, timeout: float | None = None) -> KVStore:
-    """A store of the type "local", "device", "dist_sync" or "dist_async". The last two join the ranks of mpiexec.
+    """A store of the type "local", "device", "nccl", "dist_sync" or "dist_async". The last three join mpiexec's ranks.
 
     `timeout` is the seconds of silence after which a rank counts as dead: by default MXCORE_TIMEOUT, or else 300.
     """
@@ -36,7 +36,7 @@ class KVStore(Closeable):
     """Arrays by key. The keys of one store are all integers or all strings.
 
     A method takes one key with an array, or with a list of them, such as one for each device; or a list of keys with a
-    list of those. Many keys in one call travel together, which is faster. Calls return when they are done, so
+    list of those. Many keys in one call travel together, which is faster. Calls take effect in their order, so
     `priority` changes nothing.
 
     In a distributed store all ranks make the same calls in the same order, with the same keys and shapes. Pulls and

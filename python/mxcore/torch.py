@@ -5,7 +5,7 @@ from __future__ import annotations
 from mxcore import kvstore as kv
 from mxcore import optimizer as rules
 from mxcore.base import MXNetError
-from mxcore.ndarray import NDArray, from_dlpack
+from mxcore.ndarray import NDArray, from_dlpack, waitall
 
 try:
     import torch
@@ -46,6 +46,7 @@ class DistributedOptimizer:
             self.kvstore.set_optimizer(rules.SGD(learning_rate=1))  # The servers subtract what they are sent.
         state = dict([*model.named_parameters(), *model.named_buffers()])
         self.kvstore.broadcast(list(state), _shared(state), out=_shared(state))
+        waitall()  # here and below, since PyTorch's stream on a GPU does not follow ours
 
     @property
     def rank(self) -> int:
@@ -77,13 +78,16 @@ class DistributedOptimizer:
                 self.kvstore.pushpull(keys, _shared(falls), out=_shared(self._trained))
             else:
                 self.kvstore.pushpull(keys, _shared(gradients))
+                waitall()
                 self.optimizer.step()
+        waitall()
 
     def synchronize(self) -> None:
         """Waits for all ranks, which then hold the same parameters. "dist_async" needs it before a test or a save."""
         self.kvstore.barrier()
         if self._asynchronous:
             self.kvstore.pull(list(self._trained), out=_shared(self._trained))
+            waitall()
             self.kvstore.barrier()
 
 

@@ -159,7 +159,9 @@ def test_photographs_without_names_or_an_index_and_with_a_bad_record(mxcore, tmp
 @pytest.mark.parametrize(
     ("flags", "cause"),
     [
-        ("--gpus 0,1", "--gpus 0,1 cannot be used"),
+        ("--gpus 99", "gpu:99"),
+        ("--gpus 0 --devices cpu:0", "both say where"),
+        ("--option seed=1", "--option seed is unknown"),
         ("--workers 2 --kv-store device", "--kv-store device is for one process"),
         ("--macrobatch-size 64", "needs --batch-size"),
         ("--resume", "needs the run's --model-prefix"),

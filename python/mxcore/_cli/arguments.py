@@ -59,6 +59,13 @@ def named_shape(least: int = 1) -> Callable[[str], tuple[str, tuple[int, ...]]]:
     return parse
 
 
+def key_value(text: str) -> tuple[str, str]:
+    key, sign, value = text.partition("=")
+    if not sign:
+        raise argparse.ArgumentTypeError(f'"{text}" is not a key and a value, such as winograd=false')
+    return key, value
+
+
 def switch(text: str) -> bool:
     """MXNet's scripts turn things on and off with 1 and 0."""
     if text.lower() not in ("0", "1", "false", "true"):

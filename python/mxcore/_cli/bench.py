@@ -13,14 +13,13 @@ import numpy as np
 
 from mxcore import _native, models
 from mxcore import symbol as sym
-from mxcore._cli.arguments import integer, listed, named_shape
+from mxcore._cli.arguments import integer, key_value, listed, named_shape
 from mxcore._cli.console import CommandError, counted, say, show, show_table
 from mxcore._cli.layers import Graph, Shape, input_shapes
 from mxcore._cli.recipe import make_initializer
 from mxcore._dtypes import Array, dtype_code
-from mxcore._options import options_of
 from mxcore._profiling import Profiler
-from mxcore._serving import Model, Predictor
+from mxcore._serving import Model
 from mxcore._trainer import Trainer
 from mxcore._trainer_support import first_weights
 from mxcore.io import NDArrayIter
@@ -45,17 +44,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--train", action="store_true", help="time a step of SGD with momentum instead of a prediction")
     add("--threads", type=integer(1, 1024), metavar="N", help="by default, one for each processor")
     add("--device", default="cpu", metavar="NAME", help="where to compute (cpu)")
-    add("--option", type=_option, action="append", default=[], metavar="KEY=VALUE", help="such as winograd=false")
+    add("--option", type=key_value, action="append", default=[], metavar="KEY=VALUE", help="such as winograd=false")
     add("--runs", type=integer(1), metavar="N", help="how many to time, and to profile; by default half a second's")
     add("--by", choices=("step", "kernel", "phase"), default="step", help="what a line sums (step)")
     add("--trace", metavar="FILE", help="write a Chrome trace, for Perfetto or chrome://tracing")
-
-
-def _option(text: str) -> tuple[str, str]:
-    key, sign, value = text.partition("=")
-    if not sign:
-        raise argparse.ArgumentTypeError(f'"{text}" is not a key and a value, such as winograd=false')
-    return key, value
 
 
 def run(flags: argparse.Namespace) -> int:
@@ -132,7 +124,7 @@ def _network(name: str, picture: Shape | None) -> tuple[Symbol, Shape] | None:
 
 
 def _prediction(model: Model, inputs: dict[str, Array], options: dict[str, Any]) -> Step:
-    predictor = Predictor(_native.predictor_create(model._handle, options_of(options)), ())
+    predictor = model.predictor(**options)
     return lambda: predictor.run(**inputs)
 
 

@@ -8,7 +8,7 @@ import os
 from typing import Any
 
 from mxcore import _native
-from mxcore._cli.arguments import integer, listed, real
+from mxcore._cli.arguments import integer, key_value, listed, real
 from mxcore._cli.augmentation import per_channel
 from mxcore._cli.console import CommandError, Progress, explain, say, show, show_table
 from mxcore._cli.convert import files_of
@@ -23,6 +23,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="write a JSON list with an object for each picture")
     parser.add_argument("--epoch", type=integer(0), metavar="N", help="the checkpoint's number; by default the last")
     parser.add_argument("--threads", type=integer(1, 1024), metavar="N", help="by default, one for each processor")
+    parser.add_argument("--device", default="cpu", metavar="NAME", help="where to compute, such as gpu:0 (cpu)")
+    parser.add_argument(
+        "--option", type=key_value, action="append", default=[], metavar="KEY=VALUE", help="such as precision=float16"
+    )
 
     add = parser.add_argument_group("for an imported model", "Each replaces what the model has.").add_argument
     add("--labels", metavar="FILE", help="the class names, one on each line")
@@ -42,7 +46,7 @@ def run(flags: argparse.Namespace) -> int:
     model = _completed(Model.load(flags.model, flags.epoch), flags)
     if flags.save is not None:
         _save(model, flags.save)
-    predictor = model.predictor(threads=flags.threads)
+    predictor = model.predictor(**{"threads": flags.threads, "device": flags.device, **dict(flags.option)})
     results = []
     with Progress("classifying", len(flags.images)) as progress:
         for path in flags.images:

@@ -18,7 +18,7 @@ from mxcore._cli.prefix import Start, find_start, import_weights, new_prefix, op
 from mxcore._cli.training_data import TrainingData, number_of_classes, open_data
 from mxcore._cli.training_log import TrainingLog
 from mxcore._cli.training_loop import Reporting, Stopped, TrainingLoop, tell
-from mxcore._cli.workers import Workers, join_workers
+from mxcore._cli.workers import Workers, join_workers, own_devices
 from mxcore._trainer import Trainer
 from mxcore.base import MXNetError
 from mxcore.io import ImageRecordIter
@@ -72,11 +72,13 @@ def _train(flags: argparse.Namespace, workers: Workers) -> int:
         fixed=fine_tuning.fixed_parameters(flags, network, ("data", recipe.label_name(network))),
         threads=flags.threads,
         seed=flags.seed,
-        device=flags.devices,
+        device=own_devices(flags, workers),
         accumulate=flags.accumulate,
         kvstore=flags.kv_store,
         compression=flags.gc_type,
         compression_threshold=flags.gc_threshold,
+        precision=flags.dtype,
+        **dict(flags.option),
     )
     trainer._plan_checkpoints(every_steps=flags.save_steps, every_minutes=flags.save_minutes, keep=flags.keep)
     trainer.annotate(data.train, data.served)
@@ -140,7 +142,7 @@ def _settings(flags: argparse.Namespace, data: TrainingData, plan: recipe.Recipe
     settings = {name: vars(flags)[name] for name in ("optimizer", "mom", "wd", "threads")}
     settings |= {"batch_size": data.train.batch_size, **dataclasses.asdict(plan), **data.options}
     settings |= {name: vars(flags)[name] for name in ("devices", "accumulate", "kv_store", "gc_type", "gc_threshold")}
-    settings["workers"] = workers.count
+    settings |= {"workers": workers.count, "gpus": flags.gpus or None, "dtype": flags.dtype, **dict(flags.option)}
     del settings["save_period"]
     return dict(json.loads(json.dumps(settings)))
 

@@ -4,18 +4,22 @@ import argparse
 from typing import Any
 
 from mxcore._cli import augmentation, fine_tuning, recipe
-from mxcore._cli.arguments import integer, listed, real, switch
+from mxcore._cli.arguments import integer, key_value, listed, real, switch
 from mxcore._cli.console import CommandError
 
 OPTIMIZERS = ("sgd", "nag", "adam", "adamw", "adagrad", "rmsprop", "lars", "dcasgd")
-STORES = ("local", "device", "dist_sync", "dist_async", "dist", "dist_device_sync", "dist_sync_device")
+STORES = ("local", "device", "nccl", "dist_sync", "dist_async", "dist", "dist_device_sync", "dist_sync_device")
+PRECISIONS = ("float32", "bfloat16", "float16")
 COMPRESSIONS = ("none", "bfloat16", "2bit")
 INITIALIZERS = ("default", "xavier", "msra", "orthogonal", "normal", "uniform", "one", "zero")
 
+# The trainer's options that have no flag of their own.
+_OPTIONS = (
+    "bucket_bytes cudnn_off cudnn_tune deterministic loss_scale loss_scale_period tf32 winograd workspace".split()
+)
+
 # Flag: the values that change nothing, and why others cannot work.
 _LIMITED = {
-    "gpus": (("",), "this version trains on the CPU only"),
-    "dtype": (("float32",), "the command trains in float32 only"),
     "benchmark": (("0",), "the command trains on record files only"),
     "monitor": (("0",), "there is no monitor of a network's arrays"),
     "warmup-strategy": (("linear",), "the warm-up is linear"),
@@ -63,11 +67,26 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
         "--seed", integer(0, 2**31 - 1), "N", "decides the first weights, the order and the augmentation (0)", default=0
     )
     add("--threads", integer(1, 1024), "N", "threads that compute; another number changes the last bits")
+    add("--gpus", listed(integer(0, 1023)), "N,N", "the GPUs to train on; by default the CPU does")
+    add(
+        "--dtype",
+        str.lower,
+        "TYPE",
+        "bfloat16 or float16 for mixed precision, with float32 weights",
+        choices=PRECISIONS,
+    )
+    add("--option", key_value, "KEY=VALUE", "such as tf32=true or cudnn_tune=fastest", action="append", default=[])
 
     group = parser.add_argument_group("in parallel")
     add("--workers", integer(1, 1024), "N", "train in N processes on this machine; for several machines, use mpiexec")
     add("--devices", _words, "A,B", "split each worker's rows over these, such as cpu:0,cpu:1")
-    add("--kv-store", str.lower, "TYPE", "dist_sync (the default for several workers) or dist_async", choices=STORES)
+    add(
+        "--kv-store",
+        str.lower,
+        "TYPE",
+        "dist_sync (the default for several workers), dist_async or nccl",
+        choices=STORES,
+    )
     add("--gc-type", str.lower, "TYPE", f"how gradients travel: {', '.join(COMPRESSIONS)}", choices=COMPRESSIONS)
     add("--gc-threshold", real(1e-30), "X", "the size of each value that 2bit sends (0.5)")
     add("--timeout", real(1), "SECONDS", "how long a worker may be silent before the job ends (300)")
@@ -118,6 +137,11 @@ def refuse_what_cannot_work(flags: argparse.Namespace) -> None:
         value = vars(flags)[flag.replace("-", "_")]
         if value is not None and value.lower() not in harmless:
             raise CommandError(f"--{flag} {value} cannot be used: {reason}")
+    if flags.gpus and flags.devices:
+        raise CommandError("--gpus and --devices both say where to train; give one")
+    for key, _ in flags.option:
+        if key not in _OPTIONS:
+            raise CommandError(f"--option {key} is unknown; there are {', '.join(_OPTIONS)}")
     fine_tuning.check_flags(flags)
     if flags.model_prefix is None and (flags.resume or flags.load_epoch is not None):
         raise CommandError(f"{'--resume' if flags.resume else '--load-epoch'} needs the run's --model-prefix")

@@ -21,7 +21,6 @@ from mxcore._cli.training_log import Event, TrainingLog
 from mxcore._progress import spelt
 from mxcore._ranks import gather
 from mxcore._trainer import Trainer
-from mxcore._trainer_support import own_rows
 from mxcore.base import MXNetError
 from mxcore.io import DataBatch, ImageRecordIter
 
@@ -71,6 +70,10 @@ class TrainingLoop:
         self._epoch = 0  # the one that is running, from 1
         self._sums: Sums = {}  # of this epoch
         self._recent: Sums = {}  # since the last report
+        self._validation: Sums = {}
+        # Reading a metric waits for a GPU, which would then be idle until the next batch is queued.
+        self._reads_each_batch = not any(each.startswith("gpu") for each in trainer._devices)
+        self._has_unread = False
         self._saved: int | None = None
         # The updates of imported weights. Later ones are not counted, since an asynchronous worker may miss some.
         self._earlier_steps = max(trainer.optimizer.num_update - trainer.steps, 0)
@@ -111,47 +114,46 @@ class TrainingLoop:
         batches = len(train)
         done = -(-_native.iterator_position(train._handle)[1] // train.batch_size)
         with Progress(f"epoch {self._epoch}/{self._recipe.epochs}", batches) as progress:
-            for sums in self._pass(train, training=True):
+            for _ in self._pass(train, training=True):
                 done += 1
-                _add(self._sums, sums)
-                _add(self._recent, sums)
                 if done % (self._reporting.period or _USUAL_REPORT_PERIOD) == 0:
+                    self._read_metrics(training=True)
                     self._report(done, batches, progress)
                 if done % _WEIGHT_CHECK_PERIOD == 0:
                     self._check_weights()
                 progress.advance(done, lambda: spelt(self._means(self._sums)))
 
     def _validate(self) -> Sums:
-        sums: Sums = {}
+        self._validation = {}
         if (validation := self._data.validation) is not None:
             validation.hard_reset()
             with Progress(f"epoch {self._epoch}/{self._recipe.epochs}, validation", len(validation)) as progress:
-                for done, more in enumerate(self._pass(validation, training=False), 1):
-                    _add(sums, more)
+                for done, _ in enumerate(self._pass(validation, training=False), 1):
                     progress.advance(done)
-        return sums
+        return self._validation
 
-    def _pass(self, data: ImageRecordIter, training: bool) -> Iterator[Sums]:
-        """Runs the rest of an epoch, and gives the sums of each batch."""
-        with own_rows(data, self._trainer.rank, self._trainer.num_workers):
-            yield from self._batches(data, training)
+    def _pass(self, data: ImageRecordIter, training: bool) -> Iterator[None]:
+        """Runs the rest of an epoch, and pauses after each batch."""
+        with self._trainer._own_rows(data):
+            while True:
+                save, stop = self._trainer._due()
+                if save or stop:
+                    self._read_metrics(training)
+                if stop:
+                    raise self._stop()
+                if save and training:
+                    self._save_unfinished("checkpoint")
+                started, skipped = time.perf_counter(), data.skipped
+                if (batch := next(data, None)) is None:
+                    break
+                self._run_batch(batch, training)
+                self._note({"seconds": time.perf_counter() - started, "skipped": data.skipped - skipped}, training)
+                if self._reads_each_batch:
+                    self._read_metrics(training)
+                yield
+        self._read_metrics(training)
 
-    def _batches(self, data: ImageRecordIter, training: bool) -> Iterator[Sums]:
-        while True:
-            save, stop = self._trainer._due()
-            if stop:
-                raise self._stop()
-            if save and training:
-                self._save_unfinished("checkpoint")
-            started, skipped = time.perf_counter(), data.skipped
-            if (batch := next(data, None)) is None:
-                return
-            sums = self._run_batch(batch, training)
-            if not math.isfinite(sums["loss"]):
-                raise self._diverged("the loss is" if training else "the validation loss is")
-            yield sums | {"seconds": time.perf_counter() - started, "skipped": data.skipped - skipped}
-
-    def _run_batch(self, batch: DataBatch, training: bool) -> Sums:
+    def _run_batch(self, batch: DataBatch, training: bool) -> None:
         try:
             if training:
                 self._trainer.step(batch, self._measured)
@@ -159,11 +161,23 @@ class TrainingLoop:
                 self._trainer._measure(batch, self._measured)
         except MXNetError as error:
             raise CommandError(f"a batch of {'--data-train' if training else '--data-val'}: {error}") from None
-        sums = {}
+        self._has_unread = True
+
+    def _read_metrics(self, training: bool) -> None:
+        """Moves what the metrics have counted into the sums."""
+        if not self._has_unread:
+            return
+        self._has_unread, started, sums = False, time.perf_counter(), {}
         for each in self._metrics:
             sums[each.name], sums["samples"] = _native.metric_totals(each._handles[0])
             _native.metric_reset(each._handles[0])
-        return sums
+        if not math.isfinite(sums["loss"]):
+            raise self._diverged("the loss is" if training else "the validation loss is")
+        self._note(sums | {"seconds": time.perf_counter() - started}, training)
+
+    def _note(self, more: Sums, training: bool) -> None:
+        for sums in (self._sums, self._recent) if training else (self._validation,):
+            _add(sums, more)
 
     def _means(self, sums: Sums, lead: str = "") -> dict[str, float]:
         if not sums.get("samples"):

@@ -13,6 +13,9 @@ from mxcore._cli.console import CommandError, explain
 from mxcore._ranks import gather
 from mxcore.base import MXNetError
 
+# Where launchers say which of its machine's ranks a process is. Slurm's is last, since mpiexec may run inside it.
+_PLACES_ON_MACHINE = ("MPI_LOCALRANKID", "OMPI_COMM_WORLD_LOCAL_RANK", "SLURM_LOCALID")
+
 
 @dataclass(frozen=True)
 class Workers:
@@ -51,13 +54,25 @@ def join_workers(flags: argparse.Namespace) -> Workers:
     if flags.timeout is not None:
         os.environ["MXCORE_TIMEOUT"] = repr(flags.timeout)
     workers = Workers(*_native.ranks_place())
-    if max(workers.count, flags.workers or 1) > 1 and not (flags.kv_store or "dist").startswith("dist"):
-        raise CommandError(f"--kv-store {flags.kv_store} is for one process; give dist_sync or dist_async")
+    if max(workers.count, flags.workers or 1) > 1 and not (flags.kv_store or "dist").startswith(("dist", "nccl")):
+        raise CommandError(f"--kv-store {flags.kv_store} is for one process; give dist_sync, dist_async or nccl")
     if flags.workers not in (None, workers.count):
         if workers.count > 1:
             raise CommandError(f"--workers is {flags.workers}, but mpiexec has started {workers.count}")
         _launch(flags.workers, flags.words)
     return workers
+
+
+def own_devices(flags: argparse.Namespace, workers: Workers) -> list[str] | None:
+    """The workers of --workers or of the nccl store take one of --gpus each. Others each take all, as in MXNet."""
+    if not flags.gpus:
+        devices: list[str] | None = flags.devices
+        return devices
+    numbers = flags.gpus
+    if workers.count > 1 and (flags.workers is not None or flags.kv_store == "nccl"):
+        place = next((int(os.environ[name]) for name in _PLACES_ON_MACHINE if name in os.environ), workers.rank)
+        numbers = [numbers[place % len(numbers)]]
+    return [f"gpu:{number}" for number in numbers]
 
 
 def _launch(count: int, words: list[str]) -> NoReturn:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from mxcore import _native
@@ -73,6 +74,34 @@ class CoreIter(WholeBatchIter, Closeable):
             None if ids is None else copy_to_numpy(ids),
             is_shard=bool(_native.batch_is_shard(batch)),
         )
+
+
+@contextlib.contextmanager
+def delivering(data: object, devices: Sequence[str]) -> Iterator[None]:
+    """Meanwhile, an iterator of the core may put its batches on the GPU that is the only one of `devices`.
+
+    A class that is derived elsewhere may well compute on them, and gets them in host memory as ever.
+    """
+    is_ours = type(data).__module__.startswith("mxcore.")
+    if not (isinstance(data, CoreIter) and is_ours and len(devices) == 1 and devices[0].startswith("gpu")):
+        yield
+        return
+    _native.iterator_deliver_to(data._handle, devices[0])
+    try:
+        yield
+    finally:
+        _native.iterator_deliver_to(data._handle, None)
+
+
+def batches_for(data: Iterable[DataBatch], devices: Sequence[str]) -> Iterator[DataBatch]:
+    """The batches of `data`, each fetched while `delivering`."""
+    batches = iter(data)
+    while True:
+        with delivering(data, devices):
+            batch = next(batches, None)
+        if batch is None:
+            return
+        yield batch
 
 
 class NDArrayIter(CoreIter):

@@ -14,7 +14,7 @@ from mxcore.base import MXNetError
 from mxcore.context import cpu
 from mxcore.executor import Arrays, Executor
 from mxcore.io.io import DataDesc
-from mxcore.ndarray.ndarray import NDArray, as_tensor, copy_into
+from mxcore.ndarray.ndarray import NDArray, as_tensor
 from mxcore.symbol._inference import partial_type
 from mxcore.symbol.symbol import Symbol
 
@@ -36,6 +36,7 @@ class ExecutorGroup:
         requests: Mapping[str, str],
         values: Sequence[Mapping[str, NDArray]],
         threads: int | None,
+        options: Mapping[str, object],
     ) -> None:
         """`inputs` begins with the data. `values` has the arrays that each executor is to use as they are."""
         self._workloads, self._requests = workloads, requests
@@ -47,6 +48,7 @@ class ExecutorGroup:
         self.slices = self._split(inputs[0].shape)
         arguments = symbol.list_arguments()
         own_threads = threads if len(devices) == 1 else _native.executors_threads(threads or 0, len(devices))
+        options = {**options, "threads": own_threads}
         self.execs = []
         for device, rows, held in zip(devices, self.slices, values, strict=True):
             types = [
@@ -54,9 +56,7 @@ class ExecutorGroup:
                 for each in inputs
                 if each.name in arguments
             ]
-            self.execs.append(
-                Executor(symbol, device, values=held, types=types, requests=requests, threads=own_threads)
-            )
+            self.execs.append(Executor(symbol, device, values=held, types=types, requests=requests, options=options))
         self.param_names, self.aux_names = list(param_names), list(self.execs[0].aux_dict)
 
     @property
@@ -145,8 +145,7 @@ class ExecutorGroup:
 
     def feed(self, inputs: Mapping[str, NDArray]) -> None:
         for executor, rows in self.busy:
-            for name, array in inputs.items():
-                copy_into(executor.arg_dict[name], self.rows_of(name, array, rows), f'the input "{name}"')
+            executor._feed({name: self.rows_of(name, array, rows) for name, array in inputs.items()}, "input")
 
     def forward(self, training: bool) -> None:
         _native.executors_forward([each._handle for each, _ in self.busy], bool(training))

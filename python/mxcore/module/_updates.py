@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from mxcore import _native
 from mxcore._options import Path, options_of
@@ -14,8 +14,8 @@ from mxcore.optimizer import Updater
 class Updates:
     """The reduce and update stages of a step, which the core runs. With a distributed store they are collective."""
 
-    def __init__(self, updater: Updater, store: KVStore | None, threads: int | None) -> None:
-        self.updater, self.store, self._threads = updater, store, threads
+    def __init__(self, updater: Updater, store: KVStore | None, options: Mapping[str, object]) -> None:
+        self.updater, self.store, self._options = updater, store, options_of(options)
         self._replicas: dict[tuple[str, ...], _native.Replicas] = {}  # by the weights that are trained
 
     @property
@@ -27,9 +27,8 @@ class Updates:
         trained = _trained(group)
         if trained not in self._replicas:
             store = None if self.store is None else self.store._handle
-            options = options_of({"threads": self._threads})
             self._replicas[trained] = _native.replicas_create(
-                group.handles, list(weights), self.updater._handle, store, options
+                group.handles, list(weights), self.updater._handle, store, self._options
             )
         return self._replicas[trained]
 

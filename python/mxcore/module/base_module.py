@@ -19,6 +19,7 @@ from mxcore.base import MXNetError
 from mxcore.callback import BatchCallback, EpochCallback
 from mxcore.initializer import AnyInitializer, Uniform
 from mxcore.io import DataBatch, DataIter
+from mxcore.io.built_in import batches_for
 from mxcore.kvstore import KVStore
 from mxcore.metric.metric import MetricLike
 from mxcore.model import BatchEndParam, Weights, _load_weights, _save_weights
@@ -52,6 +53,7 @@ class BaseModule:
 
     _symbol: Symbol
     _kvstore: KVStore | None = None
+    _devices: Sequence[str] = ()
 
     def __init__(self, logger: Any = logging) -> None:
         self.logger = logger
@@ -144,7 +146,7 @@ class BaseModule:
             started = time.perf_counter()
             eval_metric.reset()
             values = None
-            for nbatch, data_batch in enumerate(train_data):
+            for nbatch, data_batch in enumerate(batches_for(train_data, self._devices)):
                 with uninterrupted():
                     self._train_on(data_batch)
                     self.update_metric(eval_metric, data_batch.label)
@@ -227,7 +229,7 @@ class BaseModule:
     def _inference(self, data: DataIter, count: int | None, reset: bool) -> Iterator[tuple[int, DataBatch]]:
         if reset:
             data.reset()
-        for number, batch in enumerate(itertools.islice(data, count)):
+        for number, batch in enumerate(itertools.islice(batches_for(data, self._devices), count)):
             self.forward(batch, is_train=False)
             yield number, batch
 

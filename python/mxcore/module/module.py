@@ -29,12 +29,15 @@ from mxcore.ndarray.ndarray import NDArray
 from mxcore.optimizer import Optimizer, Updater, create
 from mxcore.symbol import Symbol
 
+_LOSS_SCALE_OPTIONS = ("loss_scale", "loss_scale_period")
+
 
 class Module(BaseModule):
     """Every argument of `symbol` that is not data or a label is a parameter.
 
     With a list of contexts each runs a slice of every batch, in proportion to `work_load_list`.
-    `threads` bounds the threads of them all; by default it follows the CPUs that the process may use.
+    `threads` bounds the threads of them all; by default it follows the CPUs that the process may use. Other keywords are
+    the core's options, such as `precision`, `loss_scale`, `deterministic` and `cudnn_tune`.
     """
 
     def __init__(
@@ -51,10 +54,13 @@ class Module(BaseModule):
         compression_params: Mapping[str, Any] | None = None,
         *,
         threads: int | None = None,
+        **options: object,
     ) -> None:
         super().__init__(logger)
         refuse_given(state_names=state_names, group2ctxs=group2ctxs)
         self._symbol, self._threads = symbol, threads
+        self._update_options = {"threads": threads} | {key: options.pop(key, None) for key in _LOSS_SCALE_OPTIONS}
+        self._options = options
         self._devices = _device_names(cpu() if context is None else context)
         self._workloads = [1.0] * len(self._devices) if work_load_list is None else list(work_load_list)
         if len(self._workloads) != len(self._devices) or min(self._workloads) <= 0:
@@ -168,6 +174,7 @@ class Module(BaseModule):
             requests=requests,
             values=values,
             threads=self._threads,
+            options=self._options,
         )
         if self._loaded_weights is not None:
             weights = self._loaded_weights[0] | self._loaded_weights[1]
@@ -270,7 +277,7 @@ class Module(BaseModule):
             message = f"the optimizer's rescale_grad is {optimizer.rescale_grad}, not 1 / batch size = {mean}"
             warnings.warn(message, stacklevel=2)
         optimizer.idx2name = optimizer.idx2name or names
-        updates = Updates(Updater(optimizer, threads=self._threads), store, self._threads)
+        updates = Updates(Updater(optimizer, threads=self._threads), store, self._update_options)
         if self._loaded_states_path is not None:
             updates.load_states(self._loaded_states_path)
         self._join(updates)

@@ -9,7 +9,7 @@ from mxcore._options import Int, Path, Real
 from mxcore.base import MXNetError
 from mxcore.context import Context, _device_name
 from mxcore.ndarray import _sparse_creation
-from mxcore.ndarray.ndarray import NDArray, arrays_by_name, as_tensor, filled, invoke_operator
+from mxcore.ndarray.ndarray import DLPACK_DEVICES, NDArray, arrays_by_name, as_tensor, filled, invoke_operator
 
 __all__ = [
     "arange",
@@ -109,16 +109,18 @@ def from_numpy(ndarray: Array, zero_copy: bool = True) -> NDArray:
 def from_dlpack(dlpack: Any) -> NDArray:
     """An array that shares the elements of anything with `__dlpack__`, or of a DLPack capsule."""
     if hasattr(dlpack, "__dlpack__"):
+        kind, number = dlpack.__dlpack_device__() if hasattr(dlpack, "__dlpack_device__") else (None, 0)
+        order = {"stream": _native.gpu_stream(f"gpu:{number}")} if kind == DLPACK_DEVICES["gpu"] else {}
         try:
-            dlpack = dlpack.__dlpack__(max_version=(1, 0))
+            dlpack = dlpack.__dlpack__(max_version=(1, 0), **order)
         except TypeError:  # it is older than DLPack 1.0
-            dlpack = dlpack.__dlpack__()
+            dlpack = dlpack.__dlpack__(**order)
     return NDArray(_native.tensor_from_dlpack(dlpack))
 
 
 def waitall() -> None:
-    """Returns when the work queued on the current device is done. The CPU queues none."""
-    _native.device_wait(_device_name(None))
+    """Returns when the work queued on any GPU is done. The CPU queues none."""
+    _native.gpu_wait_all()
 
 
 def save(fname: Path, data: NDArray | Sequence[NDArray] | Mapping[str, NDArray]) -> None:

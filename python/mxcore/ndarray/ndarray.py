@@ -20,7 +20,9 @@ from mxcore.base import MXNetError
 from mxcore.context import Context, _context_of, _device_name
 from mxcore.ndarray._indexing import contiguous_run
 
-_DLPACK_DEVICES = {"cpu": 1, "gpu": 2}
+DLPACK_DEVICES = {"cpu": 1, "gpu": 2}
+# What the `stream` of `__dlpack__` may be, other than a cudaStream_t.
+_NO_STREAM, _DEFAULT_STREAM = -1, 1
 # By storage. They derive from NDArray, so their own module enters them.
 SPARSE_CLASSES: dict[str, type[NDArray]] = {}
 
@@ -244,12 +246,12 @@ class NDArray(OperatorMethods):
 
     def __dlpack_device__(self) -> tuple[int, int]:
         kind = self.context.device_type
-        return _DLPACK_DEVICES[kind], 0 if kind == "cpu" else self.context.device_id
+        return DLPACK_DEVICES[kind], 0 if kind == "cpu" else self.context.device_id
 
     def __dlpack__(
         self,
         *,
-        stream: object = None,
+        stream: int | None = None,
         max_version: tuple[int, int] | None = None,
         dl_device: tuple[int, int] | None = None,
         copy: bool | None = None,
@@ -257,7 +259,8 @@ class NDArray(OperatorMethods):
         if dl_device is not None and tuple(dl_device) != self.__dlpack_device__():
             raise BufferError(f"the array is on {self.context}, not on the DLPack device {dl_device}")
         source = self.copy() if copy else self
-        source.wait_to_read()
+        if self.context.device_type == "gpu" and stream != _NO_STREAM:
+            _native.gpu_precede_stream(_native.tensor_device(self._handle), stream or _DEFAULT_STREAM)
         capsule = _native.tensor_to_dlpack(source._handle)
         return capsule if max_version is not None and max_version[0] >= 1 else _native.dlpack_to_legacy(capsule)
 
@@ -290,12 +293,12 @@ def as_tensor(values: object, what: str) -> _native.Tensor:
     return _native.tensor_wrap(source if source.flags.writeable else source.copy())
 
 
-def copy_into(target: NDArray, values: object, what: str) -> None:
-    """Sets a bound input or weight, whose shape must be met exactly."""
+def fitting_tensor(target: NDArray, values: object, what: str) -> _native.Tensor:
+    """`as_tensor` for what is to be copied into a bound input or weight, whose shape must be met exactly."""
     source = as_tensor(values, what)
     if (shape := _native.tensor_shape(source)) != target.shape:
         raise MXNetError(f"{what} has the shape {shape}, expected {target.shape}")
-    _native.tensor_copy(target._handle, source)
+    return source
 
 
 def arrays_by_name(tensors: list[tuple[str, _native.Tensor]]) -> dict[str, NDArray]:

@@ -144,12 +144,15 @@ class Symbol(OperatorMethods):
         shared_arg_names: Sequence[str] | None = None,
         shared_exec: Executor | None = None,
         shared_buffer: None = None,
+        *,
+        options: Mapping[str, object] | None = None,
         **kwargs: Sequence[Int],
     ) -> Executor:
         """An executor with arrays of zeros for every variable, from the shapes of the inputs.
 
         A shape for a name that the graph lacks, such as the label of a head that was cut off, is passed over.
         The arguments in `shared_arg_names`, and the auxiliary states, use the arrays of `shared_exec`.
+        `options` are the core's, such as {"precision": "bfloat16", "cudnn_tune": "fastest"}.
         """
         refuse_given(group2ctx=group2ctx, shared_buffer=shared_buffer)
         dtypes, variables = type_dict or {}, {*self.list_arguments(), *self.list_auxiliary_states()}
@@ -163,7 +166,7 @@ class Symbol(OperatorMethods):
         if stype_dict:
             shared = zeros_by_storage(stype_dict, _native.symbol_infer(self._handle, types)[0], ctx) | shared
         requests = named_requests(grad_req, self.list_arguments())
-        return Executor(self, ctx, values=shared, types=types, requests=requests)
+        return Executor(self, ctx, values=shared, types=types, requests=requests, options=options)
 
     def bind(
         self,
@@ -174,6 +177,8 @@ class Symbol(OperatorMethods):
         aux_states: Arrays | None = None,
         group2ctx: None = None,
         shared_exec: Executor | None = None,
+        *,
+        options: Mapping[str, object] | None = None,
     ) -> Executor:
         """An executor on the caller's own arrays, by name or in order. Only those in `args_grad` get gradients."""
         refuse_given(group2ctx=group2ctx)
@@ -184,7 +189,7 @@ class Symbol(OperatorMethods):
         gradients = named_arrays("args_grad", args_grad or {}, names)
         requests = {name: word for name, word in named_requests(grad_req, names).items() if name in gradients}
         gradients = {name: gradients[name] for name in requests}
-        return Executor(self, ctx, values=values, requests=requests, gradients=gradients)
+        return Executor(self, ctx, values=values, requests=requests, gradients=gradients, options=options)
 
     def eval(self, ctx: Context | None = None, **kwargs: NDArray) -> list[NDArray]:
         """The outputs of one pass for inference, given an array for every argument."""

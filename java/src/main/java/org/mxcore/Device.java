@@ -6,7 +6,7 @@ import java.util.Objects;
 /**
  * Where tensors are kept and computed. Whether there is such a device shows when it is first used.
  *
- * @param kind such as "cpu"
+ * @param kind "cpu" or "gpu"
  * @param index which of that kind, from 0
  */
 public record Device(String kind, int index) implements Serializable {
@@ -20,7 +20,17 @@ public record Device(String kind, int index) implements Serializable {
         return new Device("cpu", 0);
     }
 
-    /** The device with a name such as "cpu" or "cpu:1". */
+    /** One of NVIDIA's GPUs, counted from 0. */
+    public static Device gpu(int index) {
+        return new Device("gpu", index);
+    }
+
+    /** How many GPUs the library can use. If there should be some, using the first tells what is missing. */
+    public static int gpuCount() {
+        return (int) Native.gpu_count()[0];
+    }
+
+    /** The device with a name such as "cpu" or "gpu:1". */
     public static Device of(String name) {
         if (!name.matches("[^:]+(:[0-9]{1,9})?")) {
             throw new MxException.InvalidArgument("\"" + name + "\" is not a device's name, such as \"cpu:0\"");

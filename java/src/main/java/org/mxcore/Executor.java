@@ -51,6 +51,13 @@ public final class Executor extends Handle {
         }
     }
 
+    /** Copies tensors into the variables of their names. To a GPU, they travel while it works on earlier passes. */
+    public void feed(Map<String, Tensor> inputs) {
+        try (Temporary list = Lists.tensors(inputs)) {
+            Native.executor_feed(this, list);
+        }
+    }
+
     /** Computes the outputs; for {@code training}, with batch statistics and dropout. */
     public void forward(boolean training) {
         Native.executor_forward(this, training ? 1 : 0);
@@ -121,7 +128,7 @@ public final class Executor extends Handle {
             return this;
         }
 
-        /** Sets the device, the threads and the seed. */
+        /** Sets the device, the threads, the seed and the precision. */
         public Builder options(RunOptions value) {
             options = Objects.requireNonNull(value, "value");
             return this;

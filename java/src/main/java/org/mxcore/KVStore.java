@@ -27,7 +27,7 @@ public final class KVStore extends Handle {
         super(Native.kvstore_create(type, Spelling.of(options))[0], Native::free_kvstore);
     }
 
-    /** A store of the type "local", "device", "dist_sync" or "dist_async". The last two join the ranks of mpiexec. */
+    /** A store of the type "local", "device", "nccl", "dist_sync" or "dist_async". The last three join MPI's ranks. */
     public static KVStore create(String type) {
         return new KVStore(type, Map.of());
     }

@@ -28,11 +28,15 @@ import java.util.function.Predicate;
 public final class Trainer extends Handle {
     private static final double SECONDS_PER_MINUTE = 60;
 
+    /** Where iterators may put their batches. */
+    private final Device destination;
+
     private CheckpointPlan plan;
     private boolean stopped;
 
-    private Trainer(long address) {
+    private Trainer(long address, Device destination) {
         super(address, Native::free_trainer);
+        this.destination = destination;
     }
 
     /** Starts to make a trainer. It shares the optimizer, which can be configured between steps. */
@@ -75,12 +79,14 @@ public final class Trainer extends Handle {
         List.of(metrics).forEach(Metric::reset);
         Native.iterator_shard(data, rank(), numWorkers());
         try {
+            Native.iterator_deliver_to(data, destination.toString());
             for (Batch batch : data) {
                 if (!goesOnAfter.test(batch)) {
                     break;
                 }
             }
         } finally {
+            Native.iterator_deliver_to(data, Device.cpu().toString());
             Native.iterator_shard(data, 0, 1);
         }
         if (numWorkers() > 1) {
@@ -142,6 +148,11 @@ public final class Trainer extends Handle {
         return Native.trainer_steps(this)[0];
     }
 
+    /** The present factor on the loss, which is 1 unless the precision is float16. */
+    public double lossScale() {
+        return Double.longBitsToDouble(Native.trainer_loss_scale(this)[0]);
+    }
+
     /** A snapshot of the present weights. */
     public Model model() {
         return new Model(Native.trainer_model(this)[0]);
@@ -197,6 +208,7 @@ public final class Trainer extends Handle {
         private Map<String, Tensor> weights;
         private Initializer initializer;
         private List<String> fixed = List.of();
+        private List<Device> devices = List.of();
         private final Map<String, Object> others = new LinkedHashMap<>();
         private RunOptions options = RunOptions.defaults();
 
@@ -246,15 +258,16 @@ public final class Trainer extends Handle {
             return this;
         }
 
-        /** Sets the device, the threads and the seed. */
+        /** Sets the device, the threads, the seed and the precision. */
         public Builder options(RunOptions value) {
             options = Objects.requireNonNull(value, "value");
             return this;
         }
 
         /** Splits each batch, and the threads, over these devices, in place of the one in {@link #options}. */
-        public Builder devices(List<Device> devices) {
-            return option("devices", List.copyOf(devices));
+        public Builder devices(List<Device> all) {
+            devices = List.copyOf(all);
+            return option("devices", devices);
         }
 
         /** Makes each device run its rows in so many pieces, one after another, which takes less memory. */
@@ -293,8 +306,17 @@ public final class Trainer extends Handle {
                     Temporary given = weights == null ? null : Lists.tensors(weights);
                     Initializer standard = xavier ? Initializers.xavier().build() : null) {
                 Initializer rule = xavier ? standard : initializer;
-                return new Trainer(Native.trainer_create(symbol, data, labels, given, rule, optimizer, settings)[0]);
+                long address = Native.trainer_create(symbol, data, labels, given, rule, optimizer, settings)[0];
+                return new Trainer(address, onlyDevice());
             }
+        }
+
+        /** With several, batches come in host memory, from where each device fetches its own rows. */
+        private Device onlyDevice() {
+            if (devices.isEmpty()) {
+                return options.device();
+            }
+            return devices.size() == 1 ? devices.get(0) : Device.cpu();
         }
     }
 }

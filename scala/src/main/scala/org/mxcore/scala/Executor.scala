@@ -19,6 +19,9 @@ final class Executor(val asJava: jvm.Executor) extends Resource {
   /** Gives inputs new shapes. Each tensor whose shape changes is replaced by zeros, so fetch the lists again. */
   def reshape(inputs: (String, Shape)*): Unit = asJava.reshape(Convert.shapes(inputs))
 
+  /** Copies tensors into the variables of their names. To a GPU, they travel while it works on earlier passes. */
+  def feed(inputs: (String, Tensor)*): Unit = asJava.feed(Convert.tensors(inputs.toMap))
+
   /** Computes the outputs; for `training`, with batch statistics and dropout. */
   def forward(training: Boolean = false): Unit = asJava.forward(training)
 

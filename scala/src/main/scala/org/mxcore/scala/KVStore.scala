@@ -82,7 +82,7 @@ object KVStore {
   /** Tensors with their keys. */
   type Keyed = Iterable[(Any, Tensor)]
 
-  /** A store of the type "local", "device", "dist_sync" or "dist_async". The last two join the ranks of mpiexec.
+  /** A store of the type "local", "device", "nccl", "dist_sync" or "dist_async". The last three join MPI's ranks.
     * `timeout` is the time of silence after which a rank counts as dead.
     */
   def apply(kind: String = "local", timeout: Option[FiniteDuration] = None): KVStore =

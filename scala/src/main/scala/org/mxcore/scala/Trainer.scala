@@ -39,6 +39,9 @@ final class Trainer private (val asJava: jvm.Trainer, val updater: Updater) exte
   /** This process's number among those that train together, from 0. */
   def rank: Int = asJava.rank
 
+  /** The present factor on the loss, which is 1 unless the precision is float16. */
+  def lossScale: Double = asJava.lossScale
+
   /** How many processes train together. */
   def numWorkers: Int = asJava.numWorkers
 

@@ -33,9 +33,20 @@ final case class InferredShapes(variables: Map[String, Shape], outputs: Seq[Opti
   *
   * @param threads the most that it uses; 0 stands for `MXCORE_THREADS`, or else all processors
   * @param seed all that its random numbers are drawn from
+  * @param precision in what a float32 graph's convolutions, products, RNNs and the activations between them are computed
+  * @param settings other options by the library's names for them, such as "deterministic", "tf32" or "cudnn_tune"
   */
-final case class RunOptions(device: Device = Device.Cpu, threads: Int = 0, seed: Long = 0) {
-  def asJava: jvm.RunOptions = jvm.RunOptions.defaults.withDevice(device).withThreads(threads).withSeed(seed)
+final case class RunOptions(
+    device: Device = Device.Cpu,
+    threads: Int = 0,
+    seed: Long = 0,
+    precision: DType = DType.Float32,
+    settings: Map[String, String] = Map.empty
+) {
+  def asJava: jvm.RunOptions = {
+    val named = jvm.RunOptions.defaults.withDevice(device).withThreads(threads).withSeed(seed).withPrecision(precision)
+    settings.foldLeft(named) { case (options, (key, value)) => options.withOption(key, value) }
+  }
 }
 
 /** One of the likeliest classes of an image.

@@ -43,7 +43,13 @@ package object scala {
   object Device {
     val Cpu: Device = jvm.Device.cpu()
 
-    /** The device with a name such as "cpu:1". */
+    /** One of NVIDIA's GPUs, counted from 0. */
+    def gpu(index: Int = 0): Device = jvm.Device.gpu(index)
+
+    /** All the GPUs that the library can use. If there should be some, using the first tells what is missing. */
+    def gpus: Seq[Device] = (0 until jvm.Device.gpuCount()).map(gpu)
+
+    /** The device with a name such as "gpu:1". */
     def apply(name: String): Device = jvm.Device.of(name)
   }
 
