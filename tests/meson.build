@@ -44,5 +44,6 @@ subdir('gpu_plugin')
 subdir('gpu_tables')
 
 subdir('distributed')
+subdir('gpu')
 subdir('languages')
 subdir('peers')

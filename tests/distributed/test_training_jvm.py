@@ -1,30 +1,14 @@
 """Java and Scala under mpiexec. The programs are among their modules' tests."""
 
-import os
 import re
 
 import numpy as np
 import pytest
 
 import mxcore as mx
-from tools.build import Build
-from tools.cache import CHECKOUT
-from tools.jvm import local_repository, only, provide_jvm, run_maven
-from tools.toolchain import provide_toolchain
+from tests.distributed.launching import jvm_command
 
 PROGRAMS = {"java": "org.mxcore.RankMain", "scala": "org.mxcore.scala.RankMain"}
-
-
-@pytest.fixture(scope="module")
-def jvm():
-    """The command that runs a class, and its variables."""
-    run_maven(Build(provide_toolchain()), ["test-compile", *only(["scala"])])
-    version = re.search(r"scala-library</artifactId>\s*<version>(.*?)<", (CHECKOUT / "scala/pom.xml").read_text())[1]
-    paths = [CHECKOUT / module / "target" / each for module in PROGRAMS for each in ("classes", "test-classes")]
-    paths.append(local_repository() / f"org/scala-lang/scala-library/{version}/scala-library-{version}.jar")
-    options = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", f"-Dmxcore.library.path={CHECKOUT}/java/target/native"]
-    command = [provide_jvm().program("java"), *options, "-cp", os.pathsep.join(map(str, paths))]
-    return command, {"LD_LIBRARY_PATH": CHECKOUT / "java/target/runtime"}
 
 
 def in_python(folder):
@@ -41,9 +25,9 @@ def in_python(folder):
 
 
 @pytest.mark.parametrize("language", PROGRAMS)
-def test_two_ranks_stop_resume_and_train_what_one_does_in_python(mpiexec, jvm, tmp_path, language):
+def test_two_ranks_stop_resume_and_train_what_one_does_in_python(mpiexec, tmp_path, language):
     weights, loss = in_python(tmp_path)
-    command, variables = jvm
+    command, variables = jvm_command()
     result = mpiexec(2, *command, PROGRAMS[language], "net", env=variables)
     assert result.returncode == 0, result.stdout + result.stderr
 

@@ -13,8 +13,9 @@ import mxcore as mx
 PLUGIN = Path(os.environ["MXCORE_BUILD"]) / "tests/gpu_plugin/libmxcore_cuda_test.so"
 GPUS = [mx.gpu(number) for number in range(4)]
 
-# The first members of Controls, in tests/gpu_plugin/controls.h.
+# The members of Controls, in tests/gpu_plugin/controls.h.
 _COUNTS = ("waits", "launches", "graph_launches", "uploaded_bytes", "downloaded_bytes", "allocations", "collectives")
+_COUNTS += ("memory_limit", "launches_beside_sums")
 
 
 def _counts():

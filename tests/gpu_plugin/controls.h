@@ -21,6 +21,8 @@ struct Controls {
   std::int64_t collectives = 0;
   /// What each device can hold. Tests may change it.
   std::int64_t memory_limit = std::int64_t{8} << 30U;
+  /// Launches, of kernels or graphs, that may run beside an all-reduce on another stream of their device.
+  std::int64_t launches_beside_sums = 0;
 };
 
 Controls& controls();

@@ -57,6 +57,8 @@ using cuda::Failure;
 constexpr int most_devices = 16;
 int device_count = 0;
 cuda::FaultSlot fault_slots[most_devices];
+/// For each device, the stream of its last all-reduce, until another follows that.
+const Stream* summing_streams[most_devices];
 
 thread_local char last_error[1024];
 thread_local bool is_capturing = false;
@@ -119,6 +121,12 @@ Command copying(int to_device, void* to, int from_device, const void* from, std:
     require(target.get() + bytes <= source.get() || source.get() + bytes <= target.get(), "a copy overlaps itself");
     return [=] { return std::memcpy(target.get(), source.get(), bytes) != nullptr; };
   };
+}
+
+void count_launch(const Stream& stream, std::int64_t& count) {
+  ++count;
+  const Stream* const summing = summing_streams[stream.device()];
+  if (summing != nullptr && summing != &stream) ++controls().launches_beside_sums;
 }
 
 void wait_for(const Mark& mark) {
@@ -281,7 +289,11 @@ void add_streams(core_cuda& table) {
   };
   table.destroy_event = [](core_cuda_event* event) { guarded([&] { delete event; }); };
   table.follow_event = [](core_cuda_stream* stream, core_cuda_event* event) {
-    return guarded([&] { uncaptured(stream).follow(event->mark); });
+    return guarded([&] {
+      uncaptured(stream).follow(event->mark);
+      const Stream*& summing = summing_streams[stream->queue->device()];
+      if (summing == event->mark.stream.get()) summing = nullptr;
+    });
   };
   table.query_event = [](core_cuda_event* event, int* is_done) {
     // Whoever keeps asking must see it done in the end.
@@ -306,7 +318,7 @@ void add_kernels(core_cuda& table) {
     return guarded([&] {
       require(kernel->device == stream->queue->device(), "a kernel is launched on another device's stream");
       submit(stream, launching(*kernel, *operands));
-      controls().launches += stream->capture ? 0 : 1;
+      if (!stream->capture) count_launch(*stream->queue, controls().launches);
     });
   };
 }
@@ -333,7 +345,7 @@ void add_graphs(core_cuda& table) {
     return guarded([&] {
       require(graph->device == uncaptured(stream).device(), "a graph is launched on another device's stream");
       for (const Command& command : graph->commands) stream->queue->push(command());
-      ++controls().graph_launches;
+      count_launch(*stream->queue, controls().graph_launches);
     });
   };
   table.destroy_graph = [](core_cuda_graph* graph) { guarded([&] { delete graph; }); };
@@ -373,8 +385,10 @@ void add_collectives(core_cuda& table) {
   };
   table.all_reduce = [](core_cuda_communicator* communicator, core_cuda_stream* stream, void* memory, std::size_t count,
                         int dtype) {
-    return guarded(
-        [&] { communicator->member->all_reduce(uncaptured(stream), memory, count, static_cast<DType>(dtype)); });
+    return guarded([&] {
+      communicator->member->all_reduce(uncaptured(stream), memory, count, static_cast<DType>(dtype));
+      summing_streams[stream->queue->device()] = stream->queue.get();
+    });
   };
   table.broadcast = [](core_cuda_communicator* communicator, core_cuda_stream* stream, void* memory, std::size_t bytes,
                        int root) {

@@ -1,0 +1,45 @@
+package org.mxcore;
+
+import java.nio.file.Path;
+import java.util.List;
+import java.util.function.UnaryOperator;
+
+/** What tests/gpu runs on its test devices: an epoch on one GPU, and another on two. */
+final class GpuMain {
+    private GpuMain() {}
+
+    @SuppressWarnings("try")
+    public static void main(String[] arguments) {
+        System.out.println(Device.gpuCount());
+        Path records = Path.of(arguments[0]);
+        try (Scope scope = Scope.open()) {
+            train(records, "one", builder -> builder);
+            List<Device> two = List.of(Device.gpu(0), Device.gpu(1));
+            train(records, "two", builder -> builder.devices(two).option("kvstore", "nccl"));
+        }
+    }
+
+    private static void train(Path records, String prefix, UnaryOperator<Trainer.Builder> place) {
+        DataIterator data = Iterators.imageRecord()
+                .pathImgrec(records)
+                .dataShape(3, 8, 8)
+                .batchSize(12)
+                .scale(1.0 / 256)
+                .build();
+        Symbol scores = Ops.fullyConnected(3).name("fc").apply(Symbol.variable("data"));
+        Symbol network = Ops.softmaxOutput().name("softmax").apply(scores);
+        RunOptions options = RunOptions.defaults()
+                .withDevice(Device.gpu(1))
+                .withSeed(1)
+                .withPrecision(DType.FLOAT16)
+                .withOption("cudnn_off", true);
+        Trainer trainer = place.apply(Trainer.builder(network, Optimizers.sgd().build()))
+                .inputs(data)
+                .options(options)
+                .option("loss_scale_period", 2)
+                .build();
+        trainer.trainEpoch(data);
+        trainer.save(Path.of(prefix), 1, data);
+        System.out.println(trainer.lossScale());
+    }
+}
