@@ -1,10 +1,13 @@
 #include "core/train/loss_scale.h"
 
 #include <limits>
+#include <map>
+#include <span>
 #include <utility>
 #include <vector>
 
 #include "core/primitives/elementwise.h"
+#include "core/primitives/movement.h"
 #include "core/primitives/reduction.h"
 #include "core/primitives/sources.h"
 #include "core/tensor/sparse.h"
@@ -23,9 +26,18 @@ Program judging_program(const TensorTypes& gradients, std::int64_t period) {
   Program program;
   const Value factor = program.input({DType::float32, {}});
   const Value good_steps = program.input({DType::float32, {}});
-  // A sum is finite only if all its terms are, and takes one pass over them.
+  // A sum is finite only if all its terms are, and takes one pass over them. Tensors of one size are first added to
+  // each other, since one kernel does that for many, whereas each reduction is a kernel.
+  std::map<std::int64_t, Values> by_size;
+  for (const TensorType& type : gradients) {
+    by_size[type.shape.count()].push_back(reshape(program.input(type), {type.shape.count()}));
+  }
   Value total = scalar_like(factor, 0);
-  for (const TensorType& type : gradients) total = total + sum_all(cast(program.input(type), DType::float32));
+  for (const auto& [size, alike] : by_size) {
+    Value sum = cast(alike.front(), DType::float32);
+    for (const Value next : std::span(alike).subspan(1)) sum = sum + cast(next, DType::float32);
+    total = total + sum_all(sum);
+  }
   const Value are_finite = map(Function::less, map(Function::abs, total), std::numeric_limits<double>::infinity());
   program.output(are_finite);
   if (period == 0) return program;
