@@ -94,13 +94,15 @@ class Mixer {
   Values replace(Program& target, const Instruction& instruction, Values inputs) {
     const Policy policy = policy_of(source_, instruction);
     const bool is_narrow = runs_narrow(instruction, policy, inputs);
+    const bool rounds = !is_narrow && rounds_result(instruction, policy, inputs);
     for (std::size_t index = 0; index < inputs.size(); ++index) {
       Value& input = inputs[index];
       input = is_narrow && is_narrowed(instruction, policy, index) ? narrowed(input) : widened(input);
     }
     Values outputs = target.apply(instruction.primitive, inputs);
-    for (std::size_t index = 0; is_narrow && index < std::min(outputs.size(), policy.outputs); ++index) {
-      const Value computed = outputs[index];
+    if (!is_narrow && !rounds) return outputs;
+    for (std::size_t index = 0; index < std::min(outputs.size(), policy.outputs); ++index) {
+      const Value computed = rounds ? cast(outputs[index], narrow_) : outputs[index];
       outputs[index] = cast(computed, DType::float32);
       computed_[outputs[index].id()] = computed;
     }
@@ -126,6 +128,25 @@ class Mixer {
     const auto loses_nothing = [&](Value input) { return is_computed(input) || exact_number(input) != nullptr; };
     return leads_[instruction.outputs[0]] && std::ranges::any_of(inputs, is_computed) &&
            std::ranges::all_of(inputs, loses_nothing);
+  }
+
+  /// In a backward pass, a sum or gate of 16 bits and of float32 that is broadcast, as the gradient of a mean is, is
+  /// computed in float32 but gives 16 bits. Otherwise a network's last pooling would widen the sums along its
+  /// shortcuts.
+  bool rounds_result(const Instruction& instruction, const Policy& policy, const Values& inputs) const {
+    const auto* const step = instruction.as<Elementwise>();
+    if (instruction.stage == 0 || policy.when != Policy::When::between || step == nullptr) return false;
+    if (step->function != Function::add && step->function != Function::gate) return false;
+    const std::int64_t count = source_.type(instruction.outputs[0]).shape.count();
+    const auto is_whole = [&](Value input) {
+      return input.shape().count() == count && produced_by<Broadcast>(input.program(), input.id()) == nullptr;
+    };
+    bool has_whole = false;
+    for (const Value input : inputs | std::views::filter(is_whole)) {
+      if (!is_computed_narrow(input)) return false;
+      has_whole = true;
+    }
+    return has_whole && leads_[instruction.outputs[0]];
   }
 
   /// One cast serves all who need it, so the backward pass finds the weights that the forward pass has rounded.

@@ -51,6 +51,16 @@ def test_mixed_precision_gives_the_cpus_weights(setup, precision, tolerance):
     assert not np.array_equal(found["fc1_weight"], trained(network(), **SETUPS[setup])["fc1_weight"])
 
 
+def test_gradients_along_a_residual_networks_shortcuts_have_16_bits():
+    """A kernel adds to its output only what has its own dtype."""
+
+    def fused_sums(precision):
+        executor = mx.models.resnet(20).simple_bind(GPUS[0], data=(2, 3, 32, 32), options={"precision": precision})
+        return sum("data gradient" in step and step.endswith(", add") for step in executor.debug_str().splitlines())
+
+    assert fused_sums("bfloat16") == fused_sums("float32") >= 7
+
+
 @pytest.mark.parametrize("precision", ["float32", "bfloat16", "float16"])
 @pytest.mark.parametrize("setup", SETUPS)
 def test_a_step_never_waits_reads_or_allocates(setup, precision):

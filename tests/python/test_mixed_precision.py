@@ -55,6 +55,16 @@ def test_products_take_and_give_16_bits_and_the_loss_has_32(precision):
     np.testing.assert_array_equal(found["data"], rounded(by_hidden @ first, precision))
 
 
+@pytest.mark.parametrize("precision", NARROW)
+def test_a_sum_with_float32_is_not_rounded(precision):
+    hidden = sym.FullyConnected(sym.var("data"), num_hidden=8, no_bias=True, name="fc1")
+    hidden = sym.broadcast_add(hidden, sym.var("shift", shape=(1, 8)))
+    net = sym.Group([sym.BlockGrad(hidden), sym.MakeLoss(sym.FullyConnected(hidden, num_hidden=3))])
+    found, values = passes(net, {"data": (5, 6)}, precision=precision)
+    product = rounded(rounded(values["data"], precision) @ rounded(values["fc1_weight"], precision).T, precision)
+    np.testing.assert_array_equal(found["output"], (product + values["shift"]).astype(np.float32))
+
+
 def residual_block():
     """Smooth, since a relu or a maximum that rounding turns the other way changes a gradient by much."""
     first = sym.Convolution(sym.var("data"), kernel=(3, 3), pad=(1, 1), num_filter=4, no_bias=True, name="conv1")
