@@ -40,6 +40,15 @@ bool Scheduler::relocate(ValueId value, Within place) {
   return true;
 }
 
+ThreadScratch Scheduler::thread_scratch(std::int64_t floats) {
+  constexpr std::int64_t unit = 16 * 1024;  // Coarse, so that a slightly larger need fits too.
+  if (floats >= thread_scratch_.stride) {
+    const std::int64_t stride = ((floats / unit) + 1) * unit;
+    thread_scratch_ = {scratch(static_cast<std::size_t>(threads() * stride) * sizeof(float)), stride};
+  }
+  return thread_scratch_;
+}
+
 void Scheduler::add_scalar(const Scalar& scalar, BufferId to) {
   const auto kernel = [number = scalar.value, dtype = scalar.dtype](Addresses /*reads*/, Addresses writes) {
     convert(&number, DType::float64, writes[0], dtype, 1);

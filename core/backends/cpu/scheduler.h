@@ -18,6 +18,13 @@ struct PixelTarget {
   std::int64_t stride = 0;
 };
 
+/// Scratch space with a slot for each thread.
+struct ThreadScratch {
+  BufferId buffer = 0;
+  /// The floats from one slot to the next.
+  std::int64_t stride = 0;
+};
+
 class OneDnnStream;
 
 class Scheduler final : public scheduling::ScheduleBuilder {
@@ -34,6 +41,10 @@ class Scheduler final : public scheduling::ScheduleBuilder {
   /// Makes the value's buffer a part of another, so that the step which writes it writes there. False if it cannot be.
   bool relocate(ValueId value, Within place);
 
+  /// Slots of at least `floats`, which many steps share and none may count on keeping. So a thread finds its slot in
+  /// its own cache, where other scratch space was often last written by another core.
+  ThreadScratch thread_scratch(std::int64_t floats);
+
   /// Shared by the schedule's oneDNN kernels; null until the first needs it.
   std::shared_ptr<OneDnnStream>& onednn_stream() { return onednn_stream_; }
 
@@ -44,6 +55,7 @@ class Scheduler final : public scheduling::ScheduleBuilder {
   void add_scalar(const Scalar& scalar, BufferId to) override;
 
   std::shared_ptr<OneDnnStream> onednn_stream_;
+  ThreadScratch thread_scratch_;
 };
 
 }  // namespace mxcore::cpu_kernels

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "core/backends/cpu/convolution/steps.h"
 #include "core/base/processors.h"
-#include "core/base/text.h"
 
 namespace mxcore::cpu_kernels {
 namespace {
@@ -53,13 +53,14 @@ bool Bottleneck::can_filter(const Planar& problem) {
 
 bool Bottleneck::can_project(const Planar& problem) { return is_pointwise(problem); }
 
-Bottleneck::Bottleneck(const std::array<Planar, 3>& problems, Layout data_layout, int threads)
+Bottleneck::Bottleneck(const Planar& expand, const Planar& depthwise, const Planar& project, Layout data_layout,
+                       int threads)
     : dense_(dense_tiles()),
       groups_(group_tiles()),
       threads_(threads),
-      depthwise_(problems[1]),
-      channels_(problems[0].channels),
-      filters_(problems[2].filters),
+      depthwise_(depthwise),
+      channels_(expand.channels),
+      filters_(project.filters),
       panels_(panels_within(filters_, dense_.lanes, DenseTiles::most_vectors)) {
   const std::int64_t batch = depthwise_.batch;
   const std::int64_t sharing = batch >= 4 * threads ? 1 : threads / std::gcd(batch, threads);
@@ -69,10 +70,11 @@ Bottleneck::Bottleneck(const std::array<Planar, 3>& problems, Layout data_layout
   const Slide& columns = depthwise_.columns;
   pitch_ =
       std::max(((columns.output - 1) * columns.stride) + columns.kernel, columns.pad + columns.input) * dense_.lanes;
-  height_ = band_height();
+  bands_ = count_bands();
+  height_ = divide_up(depthwise_.rows.output, bands_);
   ring_size_ = odd_lines((ring_rows(height_) + 1) * pitch_);
   plane_size_ = odd_lines(height_ * columns.output * dense_.lanes);
-  list_offsets(problems[0], data_layout);
+  list_offsets(expand, data_layout);
 
   const bool has_sums = slices() == 1 && stages_[0].size() > 1;
   slot_ends_ = {ring_planes(height_) * ring_size_, stage_planes_ * plane_size_,
@@ -110,9 +112,8 @@ std::int64_t Bottleneck::ring_rows(std::int64_t height) const {
   return std::min(((height - 1) * depthwise_.rows.stride) + depthwise_.rows.kernel, depthwise_.rows.input);
 }
 
-/// Where an item is a single band, nothing is kept for the next, and all chunks use the same rings.
 std::int64_t Bottleneck::ring_planes(std::int64_t height) const {
-  if (height * parts_ >= depthwise_.rows.output) return DenseTiles::most_vectors;
+  if (shares_rings(height)) return DenseTiles::most_vectors;
   std::int64_t most = 0;
   for (const std::vector<Stage>& slice : stages_) {
     most = std::max(most, divide_up(slice.back().first + slice.back().depth - slice[0].first, dense_.lanes));
@@ -120,7 +121,7 @@ std::int64_t Bottleneck::ring_planes(std::int64_t height) const {
   return most;
 }
 
-std::int64_t Bottleneck::band_height() const {
+std::int64_t Bottleneck::count_bands() const {
   const std::int64_t budget = second_level_cache_bytes() / 2 / static_cast<std::int64_t>(sizeof(float));
   const std::int64_t rows = divide_up(depthwise_.rows.output, parts_);
   const std::int64_t columns = depthwise_.columns.output;
@@ -130,7 +131,7 @@ std::int64_t Bottleneck::band_height() const {
   };
   std::int64_t height = rows;
   while (height > divide_up(fewest_pixels, columns) && floats(height) > budget) --height;
-  return divide_up(rows, divide_up(rows, height));
+  return std::min(divide_up(rows, height) * parts_, depthwise_.rows.output);
 }
 
 void Bottleneck::list_offsets(const Planar& expand, Layout data_layout) {
@@ -166,50 +167,36 @@ void Bottleneck::list_offsets(const Planar& expand, Layout data_layout) {
   }
 }
 
-std::size_t Bottleneck::scratch_bytes() const {
-  const std::int64_t sums = slices() > 1 ? slices() * slice_size() : 0;
-  return static_cast<std::size_t>((threads_ * slot_ends_.back()) + sums) * sizeof(float);
-}
-
-Bottleneck::Packing Bottleneck::packing(std::size_t layer) const {
+PanelPacking Bottleneck::packing(std::size_t layer) const {
   const std::int64_t lanes = dense_.lanes;
-  const std::int64_t hidden = depthwise_.channels;
-  const auto in_panels = [](std::string format, const std::vector<Panel>& panels, std::int64_t depth) {
-    return Packing{std::move(format), packed_width(panels) * depth,
-                   [=](const float* plain, float* packed) { pack_panels(panels, plain, depth, depth, packed); }};
-  };
-  if (layer == 0)
-    return in_panels(text("{} panels in {} lanes", chunks_.size(), lanes), chunks_, std::ssize(expand_taps_));
+  if (layer == 0) return {"panels", lanes, chunks_, {std::ssize(expand_taps_)}};
   if (layer == 1) {
     std::vector<Panel> planes;
-    for (std::int64_t first = 0; first < hidden; first += lanes)
-      planes.push_back({std::min(first, hidden - lanes), lanes, lanes});
-    return in_panels(text("planes of {} lanes", lanes), planes, depthwise_.taps());
+    for (std::int64_t first = 0; first < depthwise_.channels; first += lanes) {
+      planes.push_back({std::min(first, depthwise_.channels - lanes), lanes, lanes});
+    }
+    return {"planes", lanes, planes, {depthwise_.taps()}};
   }
   Ints depths;
   for (const std::vector<Stage>& slice : stages_) {
     for (const Stage& stage : slice) depths.push_back(stage.depth);
   }
-  const auto pack = [depths, panels = panels_, hidden](const float* plain, float* packed) {
-    for (const std::int64_t depth : depths) {
-      pack_panels(panels, plain, hidden, depth, packed);
-      plain += depth;
-      packed += depth * packed_width(panels);
-    }
-  };
-  return {text("stages of {} in {} lanes", tuple_text(depths), lanes), hidden * packed_width(panels_), pack};
+  return {"panels", lanes, panels_, depths};
 }
 
 void Bottleneck::operator()(const Operands& operands) const {
-  parallel_items(threads_, depthwise_.batch * parts_ * slices(), [&](std::int64_t slot, std::int64_t item) {
-    float* const own = operands.scratch + (slot * slot_ends_.back());
-    run_item(operands, item, {own, own + slot_ends_[0], own + slot_ends_[1], own + slot_ends_[2]});
+  constexpr std::int64_t none = -2;
+  Ints last_items(static_cast<std::size_t>(threads_), none);
+  parallel_items(threads_, slices() * depthwise_.batch * bands_, [&](std::int64_t slot, std::int64_t item) {
+    float* const own = operands.slots + (slot * operands.slot_stride);
+    const std::int64_t last = std::exchange(last_items[slot], item);
+    if (last == none) clear_padding(own);
+    run_item(operands, item, last + 1 == item, {own, own + slot_ends_[0], own + slot_ends_[1], own + slot_ends_[2]});
   });
   if (slices() == 1) return;
-  const float* const sums = operands.scratch + (threads_ * slot_ends_.back());
   const std::int64_t grain = divide_up(parallel_grain / 2, filters_);
   parallel_ranges(threads_, depthwise_.output_pixels(), grain, [&](std::int64_t begin, std::int64_t end) {
-    dense_.add_parts(sums + (begin * filters_), slices(), slice_size(), end - begin, filters_,
+    dense_.add_parts(operands.slice_sums + (begin * filters_), slices(), slice_size(), end - begin, filters_,
                      shifted(operands.finishes[2], begin * filters_), operands.output + (begin * filters_));
   });
 }
@@ -232,23 +219,20 @@ void Bottleneck::clear_padding(float* rings) const {
   }
 }
 
-void Bottleneck::run_item(const Operands& operands, std::int64_t item, const Slot& slot) const {
+/// An item is a band of a slice. A thread mostly `continues` with the next, of which its rings have the first rows.
+void Bottleneck::run_item(const Operands& operands, std::int64_t item, bool continues, const Slot& slot) const {
   const Slide& down = depthwise_.rows;
-  const std::int64_t part = item / slices() % parts_;
-  const std::int64_t end = down.output * (part + 1) / parts_;
   const auto input_row = [&](std::int64_t row, std::int64_t tap) {
     return std::clamp<std::int64_t>((row * down.stride) + tap - down.pad, 0, down.input);
   };
-  clear_padding(slot.rings);
-  Rows rows{.image = item / slices() / parts_, .first = down.output * part / parts_};
-  rows.first_new = input_row(rows.first, 0);
-  while (rows.first < end) {
-    rows.count = std::min(height_, end - rows.first);
-    rows.new_count = input_row(rows.first + rows.count - 1, down.kernel) - rows.first_new;
-    run_band(operands, rows, item % slices(), slot);
-    rows.first += rows.count;
-    rows.first_new += rows.new_count;
-  }
+  const std::int64_t band = item % bands_;
+  const std::int64_t first = down.output * band / bands_;
+  const std::int64_t end = down.output * (band + 1) / bands_;
+  const bool has_rows = continues && band > 0 && !shares_rings(height_);
+  const std::int64_t first_new = has_rows ? input_row(first - 1, down.kernel) : input_row(first, 0);
+  const Rows rows{item / bands_ % depthwise_.batch, first, end - first, first_new,
+                  input_row(end - 1, down.kernel) - first_new};
+  run_band(operands, rows, item / bands_ / depthwise_.batch, slot);
 }
 
 void Bottleneck::run_band(const Operands& operands, const Rows& rows, std::int64_t slice, const Slot& slot) const {
@@ -261,15 +245,13 @@ void Bottleneck::run_band(const Operands& operands, const Rows& rows, std::int64
   }
   const std::int64_t start =
       ((rows.image * depthwise_.rows.output) + rows.first) * depthwise_.columns.output * filters_;
-  float* const sums =
-      slices() == 1 ? slot.sums : operands.scratch + (threads_ * slot_ends_.back()) + (slice * slice_size()) + start;
+  float* const sums = slices() == 1 ? slot.sums : operands.slice_sums + (slice * slice_size()) + start;
   const std::vector<Stage>& stages = stages_[slice];
   const std::int64_t width = packed_width(panels_);
-  const bool shares_rings = height_ * parts_ >= depthwise_.rows.output;
   for (const Stage& stage : stages) {
     for (const Panel& chunk : std::span(chunks_).subspan(stage.begin, stage.end - stage.begin)) {
       float* const rings =
-          slot.rings + (shares_rings ? 0 : (chunk.first - stages[0].first) / dense_.lanes * ring_size_);
+          slot.rings + (shares_rings(height_) ? 0 : (chunk.first - stages[0].first) / dense_.lanes * ring_size_);
       expand(operands, rows, chunk, source, rings);
       filter(operands, rows, chunk, rings, slot.filtered + ((chunk.first - stage.first) / dense_.lanes * plane_size_));
     }
@@ -296,12 +278,14 @@ void Bottleneck::run_band(const Operands& operands, const Rows& rows, std::int64
 
 void Bottleneck::expand(const Operands& operands, const Rows& rows, const Panel& chunk, const float* source,
                         float* rings) const {
+  const std::int64_t columns = depthwise_.columns.input;
+  const std::int64_t* const targets = expand_targets_.data() + (rows.first_new % ring_rows(height_) * columns);
   multiply({.source = source,
             .sources = expand_sources_.data(),
             .taps = expand_taps_,
-            .count = rows.new_count * depthwise_.columns.input,
+            .count = rows.new_count * columns,
             .output = rings,
-            .targets = expand_targets_.data() + (rows.first_new % ring_rows(height_) * depthwise_.columns.input),
+            .targets = targets,
             .width = chunk.width,
             .plane = ring_size_,
             .weights = operands.weights[0] + (chunk.first * std::ssize(expand_taps_)),

@@ -3,10 +3,10 @@
 #pragma once
 
 #include <array>
+#include <optional>
 
 #include "core/backends/cpu/convolution/panels.h"
 #include "core/backends/cpu/convolution/stem.h"
-#include "core/backends/cpu/convolution/steps.h"
 
 namespace mxcore::cpu_kernels {
 
@@ -23,25 +23,24 @@ class Bottleneck {
     /// Only the last may have a residual.
     std::array<Finish, 3> finishes;
     float* output;
-    float* scratch;
-  };
-
-  /// The arguments of `packed_weights`.
-  struct Packing {
-    std::string format;
-    std::int64_t count;
-    Packer pack;
+    /// For each thread, at least `slot_size`.
+    float* slots;
+    std::int64_t slot_stride;
+    float* slice_sums;
   };
 
   static bool can_expand(const Planar& problem);
   static bool can_filter(const Planar& problem);
   static bool can_project(const Planar& problem);
 
-  Bottleneck(const std::array<Planar, 3>& problems, Layout data_layout, int threads);
+  Bottleneck(const Planar& expand, const Planar& depthwise, const Planar& project, Layout data_layout, int threads);
 
   Layout data_layout(Layout given) const { return stem_ ? given : Layout::channels_last; }
-  std::size_t scratch_bytes() const;
-  Packing packing(std::size_t layer) const;
+  std::int64_t slot_size() const { return slot_ends_.back(); }
+  std::size_t slice_sums_bytes() const {
+    return slices() == 1 ? 0 : static_cast<std::size_t>(slices() * slice_size()) * sizeof(float);
+  }
+  PanelPacking packing(std::size_t layer) const;
   void operator()(const Operands& operands) const;
 
  private:
@@ -72,16 +71,18 @@ class Bottleneck {
   };
 
   void divide_channels(std::int64_t slices);
-  std::int64_t band_height() const;
+  std::int64_t count_bands() const;
   void list_offsets(const Planar& expand, Layout data_layout);
   std::int64_t ring_rows(std::int64_t height) const;
   std::int64_t ring_planes(std::int64_t height) const;
   std::int64_t slice_size() const { return whole_lines(depthwise_.output_pixels() * filters_); }
+  /// Where each thread has a single band, nothing is kept for the next, and all chunks use the same rings.
+  bool shares_rings(std::int64_t height) const { return height * parts_ >= depthwise_.rows.output; }
   std::int64_t slices() const { return std::ssize(stages_); }
 
   void multiply(DirectSums sums, std::int64_t stride) const;
   void clear_padding(float* rings) const;
-  void run_item(const Operands& operands, std::int64_t item, const Slot& slot) const;
+  void run_item(const Operands& operands, std::int64_t item, bool continues, const Slot& slot) const;
   void run_band(const Operands& operands, const Rows& rows, std::int64_t slice, const Slot& slot) const;
   void expand(const Operands& operands, const Rows& rows, const Panel& chunk, const float* source, float* rings) const;
   void filter(const Operands& operands, const Rows& rows, const Panel& chunk, const float* rings,
@@ -93,8 +94,9 @@ class Bottleneck {
   Planar depthwise_;
   std::int64_t channels_;
   std::int64_t filters_;
-  /// Into how many items an image's rows are divided, and the most rows in one band of those.
+  /// Among how many threads an image's rows are divided, into how many bands, and the most rows in one.
   std::int64_t parts_ = 1;
+  std::int64_t bands_ = 1;
   std::int64_t height_ = 1;
   /// Of the hidden channels, and of the output's.
   std::vector<Panel> chunks_;

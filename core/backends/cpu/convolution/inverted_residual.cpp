@@ -20,20 +20,24 @@ std::optional<Planar> problem_of(const Scheduler& scheduler, const Instruction* 
 
 Group with_inverted_residual(const Scheduler& scheduler, const Instruction& first,
                              const std::function<bool(const Instruction*)>& taken) {
-  const std::optional<Planar> expand = problem_of(scheduler, &first);
-  if (!expand || !Bottleneck::can_expand(*expand)) return {};
   Group block;
   const Instruction* next = &first;
-  for (const auto is_wanted : {Bottleneck::can_filter, Bottleneck::can_project}) {
+  const auto is_next = [&](bool (*can_be)(const Planar&)) {
+    const std::optional<Planar> problem = problem_of(scheduler, next);
+    return problem && scheduler.shape(next->outputs[0]).count() > 0 && can_be(*problem);
+  };
+  const auto take_inner = [&] {
     const Group inner = with_epilogue(scheduler, *next, taken);
     const auto is_sum = [](const PostOperation& operation) { return operation.kind == PostOperation::Operand::whole; };
-    if (!fits_finish(scheduler, inner) || std::ranges::any_of(post_operations(scheduler, inner), is_sum)) return {};
+    if (!fits_finish(scheduler, inner) || std::ranges::any_of(post_operations(scheduler, inner), is_sum)) return false;
     block.insert(block.end(), inner.begin(), inner.end());
-    next = scheduler.sole_user(inner.back()->outputs[0]);
-    const std::optional<Planar> problem = problem_of(scheduler, next);
-    if (!problem || next->inputs[0] != inner.back()->outputs[0] || !is_wanted(*problem)) return {};
-  }
-  if (scheduler.shape(next->outputs[0]).count() == 0) return {};
+    const ValueId value = inner.back()->outputs[0];
+    next = scheduler.sole_user(value);
+    return next != nullptr && next->inputs[0] == value && !taken(next);
+  };
+  const bool is_block = is_next(Bottleneck::can_expand) && take_inner() && is_next(Bottleneck::can_filter) &&
+                        take_inner() && is_next(Bottleneck::can_project);
+  if (!is_block) return {};
   std::ranges::copy(with_epilogue(scheduler, *next, taken), std::back_inserter(block));
   return block;
 }
@@ -46,25 +50,28 @@ bool add_inverted_residual(Scheduler& scheduler, const Group& group) {
     groups.at(count - 1).push_back(member);
   }
   const ValueId data = group[0]->inputs[0];
-  const auto block = std::make_shared<const Bottleneck>(problems, scheduler.layout(data), scheduler.threads());
-  const auto packed = [&](std::size_t layer) {
-    const Bottleneck::Packing packing = block->packing(layer);
-    return packed_weights(scheduler, groups.at(layer)[0]->inputs[1], packing.format, packing.count, packing.pack);
-  };
-  Step step{
-      .name = "convolution (expand, depthwise, project)",
-      .reads = {scheduler.read(data, block->data_layout(scheduler.layout(data))), packed(0), packed(1), packed(2)},
-      .writes = {scheduler.scratch(block->scratch_bytes())}};
-  for (const Planar& problem : problems) step.flops += problem.flops();
+  const Layout layout = scheduler.layout(data);
+  const auto block =
+      std::make_shared<const Bottleneck>(problems[0], problems[1], problems[2], layout, scheduler.threads());
+  const ThreadScratch slots = scheduler.thread_scratch(block->slot_size());
+  Step step{.name = "convolution (expand, depthwise, project)",
+            .reads = {scheduler.read(data, block->data_layout(layout))},
+            .writes = {slots.buffer, scheduler.scratch(block->slice_sums_bytes())}};
+  for (std::size_t layer = 0; layer < groups.size(); ++layer) {
+    step.flops += problems[layer].flops();
+    step.reads.push_back(block->packing(layer).add(scheduler, groups[layer][0]->inputs[1]));
+  }
   const std::array finishes = {FinishOperands(scheduler, groups[0], step), FinishOperands(scheduler, groups[1], step),
                                FinishOperands(scheduler, groups[2], step)};
-  step.kernel = [block, finishes](Addresses reads, Addresses writes) {
+  step.kernel = [block, finishes, slots](Addresses reads, Addresses writes) {
     const auto read = [&](std::size_t index) { return static_cast<const float*>(reads[index]); };
     (*block)({.data = read(0),
               .weights = {read(1), read(2), read(3)},
               .finishes = {finishes[0](reads), finishes[1](reads), finishes[2](reads)},
               .output = static_cast<float*>(writes[0]),
-              .scratch = static_cast<float*>(writes[1])});
+              .slots = static_cast<float*>(writes[1]),
+              .slot_stride = slots.stride,
+              .slice_sums = static_cast<float*>(writes[2])});
   };
   finishes[2].add_steps(scheduler, groups[2], std::move(step));
   return true;

@@ -168,7 +168,7 @@ class NarrowConvolution : Patches {
   }
 
   std::int64_t packed_count() const { return blocks.count() / blocks.parts * std::ssize(order_); }
-  std::size_t scratch_bytes() const { return static_cast<std::size_t>(threads_ * sheet * plane) * sizeof(float); }
+  std::int64_t slot_size() const { return sheet * plane; }
 
   /// The gradient's depends on which taps are in which phase.
   std::string format() const {
@@ -191,14 +191,14 @@ class NarrowConvolution : Patches {
                     });
   }
 
-  void operator()(const float* source, const float* weights, const Finish& finish, float* target,
-                  float* scratch) const {
+  void operator()(const float* source, const float* weights, const Finish& finish, float* target, float* slots,
+                  std::int64_t slot_stride) const {
     parallel_items(threads_, bands.count() * ranges_, [&](std::int64_t slot, std::int64_t item) {
       const std::int64_t index = item % bands.count();
       const Band band = bands[index];
       const std::int64_t begin = first_block(item / bands.count(), ranges_);
       const std::int64_t end = first_block((item / bands.count()) + 1, ranges_);
-      float* const patches = scratch + (slot * sheet * plane);
+      float* const patches = slots + (slot * slot_stride);
       clear_padding(band, patches);
       DirectSums sums{.output = target + (band.target_pixel * blocks.channels),
                       .weights = weights + (begin * std::ssize(order_) / blocks.parts),
@@ -278,12 +278,11 @@ class NarrowCorrelation : Patches {
     }
   }
 
-  std::size_t scratch_bytes() const {
-    return static_cast<std::size_t>((threads_ * slot_size_) + (slices_ * slice_size())) * sizeof(float);
-  }
+  std::int64_t slot_size() const { return slot_size_; }
+  std::size_t sums_bytes() const { return static_cast<std::size_t>(slices_ * slice_size()) * sizeof(float); }
 
-  void operator()(const float* gradient, const float* data, float* result, float* scratch) const {
-    float* const sums = scratch + (threads_ * slot_size_);
+  void operator()(const float* gradient, const float* data, float* result, float* sums, float* slots,
+                  std::int64_t slot_stride) const {
     const auto finish = [&](std::int64_t range) {
       for (std::int64_t block = first_block(range, ranges_); block < first_block(range + 1, ranges_);
            block += blocks.parts) {
@@ -295,7 +294,7 @@ class NarrowCorrelation : Patches {
       const std::int64_t first_band = bands.count() * slice / slices_;
       for (std::int64_t index = first_band; index < bands.count() * (slice + 1) / slices_; ++index) {
         add_band(gradient, data, index, item % ranges_, index == first_band, sums + (slice * slice_size()),
-                 scratch + (slot * slot_size_));
+                 slots + (slot * slot_stride));
       }
       if (slices_ == 1) finish(item);
     });
@@ -391,14 +390,15 @@ bool add_pass(Scheduler& scheduler, const Group& group, const Planar& problem, D
       packed_weights(scheduler, group[0]->inputs[1], (forward ? "" : "transposed ") + convolution->format(),
                      convolution->packed_count(),
                      [convolution](const float* plain, float* packed) { convolution->pack(plain, packed); });
+  const ThreadScratch slots = scheduler.thread_scratch(convolution->slot_size());
   Step step{.name = name_of(forward ? "convolution" : "convolution data gradient", problem),
             .reads = {scheduler.read(group[0]->inputs[0], Layout::channels_last), weights},
-            .writes = {scheduler.scratch(convolution->scratch_bytes())}};
+            .writes = {slots.buffer}};
   step.flops = problem.flops();
   const FinishOperands finish(scheduler, group, step);
-  step.kernel = [convolution, finish](Addresses reads, Addresses writes) {
+  step.kernel = [convolution, finish, slots](Addresses reads, Addresses writes) {
     (*convolution)(static_cast<const float*>(reads[0]), static_cast<const float*>(reads[1]), finish(reads),
-                   static_cast<float*>(writes[0]), static_cast<float*>(writes[1]));
+                   static_cast<float*>(writes[0]), static_cast<float*>(writes[1]), slots.stride);
   };
   finish.add_steps(scheduler, group, std::move(step));
   return true;
@@ -419,11 +419,14 @@ bool add_narrow_weight_gradient(Scheduler& scheduler, const Group& group, const 
   const auto correlation = std::make_shared<const NarrowCorrelation>(problem, scheduler.threads());
   Step step{.name = name_of("convolution weight gradient", problem)};
   step.flops = problem.flops();
-  step.kernel = [correlation](Addresses reads, Addresses writes) {
+  const ThreadScratch slots = scheduler.thread_scratch(correlation->slot_size());
+  step.kernel = [correlation, slots](Addresses reads, Addresses writes) {
     (*correlation)(static_cast<const float*>(reads[0]), static_cast<const float*>(reads[1]),
-                   static_cast<float*>(writes[0]), static_cast<float*>(writes[1]));
+                   static_cast<float*>(writes[0]), static_cast<float*>(writes[1]), static_cast<float*>(writes[2]),
+                   slots.stride);
   };
-  add_weight_gradient_step(scheduler, group, std::move(step), correlation->scratch_bytes());
+  add_weight_gradient_step(scheduler, group, std::move(step), correlation->sums_bytes());
+  scheduler.last_step().writes.push_back(slots.buffer);
   return true;
 }
 

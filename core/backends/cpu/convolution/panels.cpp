@@ -1,10 +1,31 @@
 #include "core/backends/cpu/convolution/panels.h"
 
 #include <algorithm>
+#include <numeric>
 
-#include "core/backends/cpu/layout.h"
+#include "core/backends/cpu/convolution/steps.h"
+#include "core/base/text.h"
 
 namespace mxcore::cpu_kernels {
+namespace {
+
+/// Calls `visit(plain, packed)` with the two indices of each weight. A filter has `length`.
+template <class Visit>
+void for_each_weight(const PanelPacking& packing, std::int64_t length, const Visit& visit) {
+  std::int64_t packed = 0;
+  for (std::int64_t first = 0; const std::int64_t depth : packing.depths) {
+    for (const Panel& panel : packing.panels) {
+      for (std::int64_t tap = first; tap < first + depth; ++tap, packed += panel.stride) {
+        for (std::int64_t filter = 0; filter < panel.width; ++filter) {
+          visit(((panel.first + filter) * length) + tap, packed + filter);
+        }
+      }
+    }
+    first += depth;
+  }
+}
+
+}  // namespace
 
 std::vector<Panel> even_panels(std::int64_t filters, std::int64_t lanes, std::int64_t count) {
   const std::int64_t vectors = divide_up(filters, lanes);
@@ -28,16 +49,18 @@ std::int64_t packed_width(const std::vector<Panel>& panels) {
   return width;
 }
 
-void pack_panels(const std::vector<Panel>& panels, const float* plain, std::int64_t stride, std::int64_t depth,
-                 float* packed) {
-  for (const Panel& panel : panels) {
-    for (std::int64_t tap = 0; tap < depth; ++tap, packed += panel.stride) {
-      for (std::int64_t filter = 0; filter < panel.width; ++filter) {
-        packed[filter] = plain[((panel.first + filter) * stride) + tap];
-      }
-      std::fill(packed + panel.width, packed + panel.stride, 0.0F);
-    }
-  }
+BufferId PanelPacking::add(Scheduler& scheduler, ValueId weights) const {
+  const std::int64_t length = std::accumulate(depths.begin(), depths.end(), std::int64_t{0});
+  const std::int64_t count = packed_width(panels) * length;
+  const auto pack = [packing = *this, length, count](const float* plain, float* packed) {
+    std::fill_n(packed, count, 0.0F);
+    for_each_weight(packing, length, [&](std::int64_t from, std::int64_t to) { packed[to] = plain[from]; });
+  };
+  const auto unpack = [packing = *this, length](const float* packed, float* plain) {
+    for_each_weight(packing, length, [&](std::int64_t to, std::int64_t from) { plain[to] = packed[from]; });
+  };
+  const std::string format = text("{} {} in {} lanes, {} deep", panels.size(), kind, lanes, tuple_text(depths));
+  return packed_weights(scheduler, weights, format, count, pack, unpack);
 }
 
 }  // namespace mxcore::cpu_kernels

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "core/backends/cpu/convolution/direct_tiles.h"
+#include "core/backends/cpu/scheduler.h"
 
 namespace mxcore::cpu_kernels {
 
@@ -22,9 +23,18 @@ std::vector<Panel> panels_within(std::int64_t filters, std::int64_t lanes, std::
 
 /// What all the panels' packed rows add up to.
 std::int64_t packed_width(const std::vector<Panel>& panels);
-/// The first `depth` elements of each filter of `plain`, which are `stride` apart, as [panel][depth][its stride].
-void pack_panels(const std::vector<Panel>& panels, const float* plain, std::int64_t stride, std::int64_t depth,
-                 float* packed);
+
+/// Weights [filters][the sum of `depths`], packed as [depth][panel][tap][the panel's stride].
+struct PanelPacking {
+  /// The packed weights, as `packed_weights` gives them.
+  BufferId add(Scheduler& scheduler, ValueId weights) const;
+
+  /// With their count, these two tell the panels from any others of the same filters.
+  std::string_view kind;
+  std::int64_t lanes;
+  std::vector<Panel> panels;
+  Ints depths;
+};
 
 /// As many lines again as `count` elements have, after those.
 inline Ahead lines_after(const float* first, std::int64_t count) { return {first + count, count / line_floats}; }

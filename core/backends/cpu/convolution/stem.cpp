@@ -6,7 +6,6 @@
 #include "core/backends/cpu/convolution/direct.h"
 #include "core/backends/cpu/convolution/panels.h"
 #include "core/backends/cpu/convolution/steps.h"
-#include "core/base/text.h"
 
 namespace mxcore::cpu_kernels {
 
@@ -175,12 +174,7 @@ bool add_stem_convolution(Scheduler& scheduler, const Group& group, const Planar
   const std::int64_t vectors =
       std::clamp<std::int64_t>(panel_floats / (depth * tiles.lanes), 2, DenseTiles::most_vectors);
   const std::vector<Panel> panels = panels_within(problem.filters, tiles.lanes, vectors);
-  const auto pack = [panels, depth](const float* plain, float* packed) {
-    pack_panels(panels, plain, depth, depth, packed);
-  };
-  const BufferId weights =
-      packed_weights(scheduler, group[0]->inputs[1], text("{} panels in {} lanes", panels.size(), tiles.lanes),
-                     packed_width(panels) * depth, pack);
+  const BufferId weights = PanelPacking{"panels", tiles.lanes, panels, {depth}}.add(scheduler, group[0]->inputs[1]);
   StemConvolution convolution{tiles, patch_for(scheduler, problem, data), panels, problem.filters, scheduler.threads()};
   Step step{.name = "convolution (few channels)",
             .reads = {scheduler.read(data), weights},
