@@ -63,7 +63,8 @@ def fastest(entries: Iterable[Entry]) -> Entry:
 
 def leanest_of(row: Row, peers: list[Entry]) -> Entry:
     """The entry whose peak memory ours is put beside: the row's peer for that, at its most frugal setting."""
-    named = (entry for entry in peers if entry.title == row.memory_peer)
+    # Any contender would need less for a batch if it were given one image at a time.
+    named = (entry for entry in peers if entry.title == row.memory_peer and entry.setting != "image by image")
     return min(named, key=lambda entry: entry.peak_bytes, default=fastest(peers))
 
 
