@@ -6,27 +6,29 @@
 
 namespace mxcore {
 
-/// While one exists, the last few large blocks that its thread has freed serve that thread's next allocations of the
-/// same size, which spares the system from mapping and clearing them again. They may nest.
-class BlockReuse {
+/// Speeds up work that allocates and frees many weights, most of whose time would go to faults on fresh, small pages.
+/// While one exists, `allocate_host` on its thread cuts blocks from huge pages, and from blocks that the thread has
+/// freed. They outlive it, and any thread may release them. Heaps may nest; the outermost serves.
+class WeightHeap {
  public:
-  BlockReuse();
-  BlockReuse(const BlockReuse&) = delete;
-  BlockReuse& operator=(const BlockReuse&) = delete;
-  /// Returns the blocks to the system.
-  ~BlockReuse();
+  WeightHeap();
+  WeightHeap(const WeightHeap&) = delete;
+  WeightHeap& operator=(const WeightHeap&) = delete;
+  /// Returns what is free to the system.
+  ~WeightHeap();
 
-  /// For `allocate_host`. Null if it has none of that size.
+  /// For `allocate_host`: whole pages, or null if they are better had elsewhere.
   void* take(std::size_t bytes);
-  /// For `release_host`. False if the block is too large to keep.
-  bool keep(void* memory, std::size_t bytes) noexcept;
+  /// For `release_host`: whole, mapped pages.
+  void give(void* memory, std::size_t bytes) noexcept;
 
  private:
-  using Block = std::span<std::byte>;
-  static constexpr std::size_t largest_block = std::size_t{16} << 20U;
+  using Pages = std::span<std::byte>;
 
-  /// The latest first.
-  std::array<Block, 4> blocks_;
+  /// No two are neighbours. An empty one is a vacant place.
+  std::array<Pages, 64> freed_;
+  Pages untouched_;
+  std::size_t asked_bytes_ = 0;
 };
 
 }  // namespace mxcore

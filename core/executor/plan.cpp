@@ -4,10 +4,10 @@
 #include <optional>
 
 #include "core/backends/backend.h"
-#include "core/base/block_reuse.h"
 #include "core/base/error.h"
 #include "core/base/thread_pool.h"
 #include "core/base/threads.h"
+#include "core/base/weight_heap.h"
 #include "core/executor/fold.h"
 #include "core/executor/memory_plan.h"
 #include "core/executor/mixed_precision.h"
@@ -20,7 +20,7 @@ namespace {
 
 Schedule compile(const Program& source, Device& device, const PlanSettings& settings) {
   const ForkDelay delay;  // The pool of constants and the back ends' libraries take locks.
-  BlockReuse reuse;       // Each weight is folded, packed and dropped in turn.
+  WeightHeap heap;       // Each weight is folded, packed and dropped in turn.
   const int threads = settings.threads == 0 ? default_threads() : settings.threads;
   Program program = simplify(source);
   // Factors go into the weights while those are still exact, and the rounded weights are then constants too.

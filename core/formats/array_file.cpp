@@ -10,6 +10,7 @@
 #include "core/base/error.h"
 #include "core/base/file.h"
 #include "core/base/thread_pool.h"
+#include "core/base/weight_heap.h"
 #include "core/formats/foreign_file.h"
 #include "core/formats/numpy_file.h"
 #include "core/formats/safetensors.h"
@@ -199,33 +200,28 @@ void limit_implied_rows(const std::vector<Record>& records) {
 }
 
 /// The blocks of each record. Most of the time goes to mapping fresh memory, which threads do side by side.
-std::vector<std::vector<Tensor>> read_blocks(const ReadAt& read, const std::vector<Record>& records) {
-  struct Piece {
-    std::uint64_t offset;
-    std::span<std::byte> memory;
-  };
-  constexpr std::size_t piece_bytes = std::size_t{4} << 20U;
-  std::vector<std::vector<Tensor>> blocks;
-  std::vector<Piece> pieces;
-  std::size_t total = 0;
+std::vector<std::vector<Tensor>> read_blocks(const ReadAt& read, const std::vector<Record>& records,
+                                             std::uint64_t size) {
+  WeightHeap heap;
+  std::vector<std::vector<Tensor>> tensors;
   for (const Record& record : records) {
-    std::vector<Tensor>& parts = blocks.emplace_back();
-    for (const Block& block : record.blocks) {
-      const Tensor& part = parts.emplace_back(Tensor::empty(block.type));
-      const std::span memory(static_cast<std::byte*>(part.address()), part.bytes());
-      for (std::size_t first = 0; first < memory.size(); first += piece_bytes)
-        pieces.push_back({block.offset + first, memory.subspan(first, std::min(piece_bytes, memory.size() - first))});
-      total += memory.size();
+    std::vector<Tensor>& parts = tensors.emplace_back();
+    for (const Block& block : record.blocks) parts.push_back(Tensor::empty(block.type));
+  }
+  const auto read_between = [&](std::uint64_t begin, std::uint64_t end) {
+    for (std::size_t index = 0; index < records.size(); ++index) {
+      for (auto part = tensors[index].begin(); const Block& block : records[index].blocks) {
+        const std::uint64_t first = std::max(begin, block.offset);
+        const std::uint64_t last = std::min(end, block.offset + part->bytes());
+        if (first < last) read(first, static_cast<std::byte*>(part->address()) + (first - block.offset), last - first);
+        ++part;
+      }
     }
-  }
-  const auto read_piece = [&](const Piece& piece) { read(piece.offset, piece.memory.data(), piece.memory.size()); };
-  if (total < 2 * piece_bytes) {
-    std::ranges::for_each(pieces, read_piece);
-  } else {
-    parallel_shares(default_threads(), std::ssize(pieces),
-                    [&](std::int64_t index) { read_piece(pieces[static_cast<std::size_t>(index)]); });
-  }
-  return blocks;
+  };
+  constexpr std::int64_t grain = std::int64_t{4} << 20U;
+  const auto bytes = static_cast<std::int64_t>(size);
+  parallel_ranges(bytes < 2 * grain ? 1 : default_threads(), bytes, grain, read_between);
+  return tensors;
 }
 
 Tensor assemble(const Record& record, const std::vector<Tensor>& parts) {
@@ -246,7 +242,7 @@ NamedTensors read_arrays(const ReadAt& read, std::uint64_t size) {
   expect_array_file(beginning);
   const std::vector<Record> records = read_headers(read, size);
   limit_implied_rows(records);
-  const std::vector<std::vector<Tensor>> blocks = read_blocks(read, records);
+  const std::vector<std::vector<Tensor>> blocks = read_blocks(read, records, size);
   NamedTensors tensors;
   const auto place = [&] { return text("array {} of {}", tensors.size() + 1, records.size()); };
   for (const Record& record : records)

@@ -81,3 +81,11 @@ def test_packed_weights_take_the_place_of_the_plain_ones(name):
     before = mx.memory_in_use()
     model.predictor().run(data)
     assert mx.memory_in_use() - before < 0.9 * weights["layer_weight"].nbytes  # which leaves room for padding
+
+
+def test_a_file_that_threads_read_side_by_side_gives_every_array(tmp_path):
+    random = np.random.default_rng(0)
+    arrays = [random.integers(256, size=size, dtype=np.uint8) for size in (3, 5_000_001, 1, 70_000, 6_000_003, 65_536)]
+    mx.nd.save(tmp_path / "arrays.params", [mx.nd.array(each, dtype="uint8") for each in arrays])
+    for loaded, array in zip(mx.nd.load(tmp_path / "arrays.params"), arrays, strict=True):
+        assert np.array_equal(loaded.asnumpy(), array)
