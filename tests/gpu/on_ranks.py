@@ -1,4 +1,4 @@
-"""Programs that every rank runs, on a GPU of its own: `python -m tests.gpu.on_ranks NAME`."""
+"""Programs for processes of their own, most of them on two ranks: `python -m tests.gpu.on_ranks NAME`."""
 
 import os
 import signal
@@ -9,7 +9,17 @@ import pytest
 
 import mxcore as mx
 from mxcore import nd
-from tests.gpu.support import GPUS, assert_close, count_steps, network, pictures, trained, trainer_for, weights_of
+from tests.gpu.support import (
+    GPUS,
+    assert_close,
+    count_steps,
+    limit_memory,
+    network,
+    pictures,
+    trained,
+    trainer_for,
+    weights_of,
+)
 
 
 def the_store(kv):
@@ -92,5 +102,18 @@ def a_rank_stops():
     print("the sum is", array.asnumpy())
 
 
+def out_of_memory():
+    """In one process. The large batch fits, but the arena of its passes does not."""
+    data = pictures()
+    batch, judge = next(data), trainer_for(network(False), data)
+    trainer = trainer_for(network(False), data, device=GPUS[:2], kvstore="nccl")
+    limit_memory(2_500_000)
+    with pytest.raises(mx.MXNetError, match="out of memory"):
+        trainer.step(next(pictures(4000, 4000)))
+    trainer.step(batch)
+    judge.step(batch)
+    assert_close(weights_of(trainer), weights_of(judge))
+
+
 if __name__ == "__main__":
-    {"together": together, "a_rank_stops": a_rank_stops}[sys.argv[1]]()
+    {"together": together, "a_rank_stops": a_rank_stops, "out_of_memory": out_of_memory}[sys.argv[1]]()

@@ -18,10 +18,19 @@ _COUNTS = ("waits", "launches", "graph_launches", "uploaded_bytes", "downloaded_
 _COUNTS += ("memory_limit", "launches_beside_sums")
 
 
-def _counts():
+def _controls():
     controls = ctypes.CDLL(os.fspath(PLUGIN)).core_test_gpu_controls
     controls.restype = ctypes.POINTER(ctypes.c_int64)
-    return np.array(controls()[: len(_COUNTS)])
+    return controls()
+
+
+def _counts():
+    return np.array(_controls()[: len(_COUNTS)])
+
+
+def limit_memory(size):
+    """For the rest of the process, each device holds so many bytes."""
+    _controls()[_COUNTS.index("memory_limit")] = size
 
 
 @contextlib.contextmanager

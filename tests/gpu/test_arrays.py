@@ -61,6 +61,11 @@ def test_borrowed_memory_goes_back_only_when_the_work_on_it_is_done():
     assert doubled.asnumpy().tolist() == [2, 2, 2]
 
 
+def test_only_a_gpu_has_a_stream():
+    with pytest.raises(mx.MXNetError, match="expected a GPU"):
+        mx._native.gpu_stream(None)
+
+
 def test_numpy_copies_a_devices_array_and_cannot_share_it():
     array = nd.ones(2, GPUS[0]) * 3
     assert np.asarray(array).tolist() == [3, 3]

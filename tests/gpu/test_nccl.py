@@ -103,14 +103,21 @@ def test_what_is_missing_is_named(mpiexec, lacks, cause):
 
 
 @pytest.mark.usefixtures("checkout")
+def test_a_process_goes_on_after_a_step_that_fails_halfway(mpiexec):
+    result = mpiexec(None, *ON_RANKS, "out_of_memory")
+    assert result.returncode == 0, result.stderr
+
+
+@pytest.mark.usefixtures("checkout")
 def test_two_ranks_sum_and_train_as_one(mpiexec):
     result = mpiexec(2, *ON_RANKS, "together")
     assert (result.returncode, result.stdout) == (0, "all is well\n" * 2), result.stderr
 
 
 @pytest.mark.usefixtures("checkout")
-def test_a_sum_that_a_stopped_rank_holds_up_fails_after_the_timeout(mpiexec):
-    result = mpiexec(2, *ON_RANKS, "a_rank_stops")
+def test_a_sum_that_a_stopped_rank_holds_up_fails_after_the_timeout(mpiexec, tmp_path):
+    # The test plug-in's members meet in a temporary folder, which one that is killed leaves behind.
+    result = mpiexec(2, *ON_RANKS, "a_rank_stops", env={"TMPDIR": tmp_path})
     assert result.returncode != 0
     assert "the sum is" not in result.stdout
     assert "has not ended within 2 seconds" in result.stderr

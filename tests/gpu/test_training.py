@@ -63,7 +63,7 @@ def test_gradients_along_a_residual_networks_shortcuts_have_16_bits():
 
 @pytest.mark.parametrize("precision", ["float32", "bfloat16", "float16"])
 @pytest.mark.parametrize("setup", SETUPS)
-def test_a_step_never_waits_reads_or_allocates(setup, precision):
+def test_a_step_never_waits_or_reads(setup, precision):
     data = pictures()
     trainer, batch = trainer_for(network(), data, precision=precision, **SETUPS[setup]), next(data)
     metrics = mx.metric.create(["acc", "ce", mx.metric.TopKAccuracy(2)])
@@ -115,7 +115,7 @@ def test_a_resumed_run_has_the_bytes_of_an_unbroken_one(tmp_path, setup):
                 trainer.fit(data, epochs=epochs, checkpoint=tmp_path / prefix, resume=True, progress=False)
         return [(tmp_path / f"{prefix}-0002.{ending}").read_bytes() for ending in ("params", "states")]
 
-    assert run("broken", 1, 2)[0] == run("whole", 2)[0]
+    assert run("broken", 1, 2) == run("whole", 2)
 
 
 def test_a_checkpoint_goes_from_a_gpu_to_the_cpu_and_back(tmp_path):
@@ -170,6 +170,16 @@ def test_a_bad_label_is_refused_by_the_step_that_has_it():
         trainer.step(mx.io.DataBatch(batch.data, [mx.nd.full(12, 7)]))
     trainer.step(batch)
     assert trainer.steps == 1
+
+
+def test_a_batch_may_lie_on_any_devices():
+    data = pictures()
+    trainer, judge, batch = trainer_for(network(False), data, **NCCL), trainer_for(network(False), data), next(data)
+    moved = mx.io.DataBatch([batch.data[0].copyto(GPUS[3])], [batch.label[0].copyto(GPUS[0])])
+    assert count_steps(lambda: trainer.step(moved, mx.metric.Accuracy())).waits == 0
+    for _ in range(trainer.steps):
+        judge.step(batch)
+    assert_close(weights_of(trainer), weights_of(judge))
 
 
 def test_all_memory_comes_back():
