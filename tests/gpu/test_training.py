@@ -108,10 +108,12 @@ def test_the_device_skips_a_step_that_overflows_on_any_of_them():
 
 @pytest.mark.parametrize("setup", ["one", "nccl"])
 def test_a_resumed_run_has_the_bytes_of_an_unbroken_one(tmp_path, setup):
+    net = network()
+
     def run(prefix, *stops):
         for epochs in stops:
             data = pictures()
-            with trainer_for(network(), data, precision="float16", loss_scale_period=2, **SETUPS[setup]) as trainer:
+            with trainer_for(net, data, precision="float16", loss_scale_period=2, **SETUPS[setup]) as trainer:
                 trainer.fit(data, epochs=epochs, checkpoint=tmp_path / prefix, resume=True, progress=False)
         return [(tmp_path / f"{prefix}-0002.{ending}").read_bytes() for ending in ("params", "states")]
 

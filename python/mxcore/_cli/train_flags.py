@@ -14,9 +14,8 @@ COMPRESSIONS = ("none", "bfloat16", "2bit")
 INITIALIZERS = ("default", "xavier", "msra", "orthogonal", "normal", "uniform", "one", "zero")
 
 # The trainer's options that have no flag of their own.
-_OPTIONS = (
-    "bucket_bytes cudnn_off cudnn_tune deterministic loss_scale loss_scale_period tf32 winograd workspace".split()
-)
+_KERNEL_OPTIONS = ("cudnn_off", "cudnn_tune", "deterministic", "tf32", "winograd", "workspace")
+_OPTIONS = ("bucket_bytes", "loss_scale", "loss_scale_period", *_KERNEL_OPTIONS)
 
 # Flag: the values that change nothing, and why others cannot work.
 _LIMITED = {

@@ -36,8 +36,8 @@ class Module(BaseModule):
     """Every argument of `symbol` that is not data or a label is a parameter.
 
     With a list of contexts each runs a slice of every batch, in proportion to `work_load_list`.
-    `threads` bounds the threads of them all; by default it follows the CPUs that the process may use. Other keywords are
-    the core's options, such as `precision`, `loss_scale`, `deterministic` and `cudnn_tune`.
+    `threads` bounds the threads of them all; by default it follows the CPUs that the process may use. Other keywords
+    are the core's options, such as `precision`, `loss_scale`, `deterministic` and `cudnn_tune`.
     """
 
     def __init__(
