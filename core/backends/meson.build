@@ -42,6 +42,7 @@ sources = files(
   'cpu/recurrent.cpp',
   'cpu/recurrent_cells.cpp',
   'cpu/reduction.cpp',
+  'cpu/register_chain.cpp',
   'cpu/scheduler.cpp',
   'cpu/softmax.cpp',
   'cpu/sources.cpp',

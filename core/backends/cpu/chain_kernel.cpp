@@ -3,9 +3,10 @@
 #include <array>
 #include <cstring>
 #include <map>
+#include <numeric>
 
 #include "core/backends/cpu/kernels.h"
-#include "core/backends/cpu/vector_math.h"
+#include "core/backends/cpu/register_chain.h"
 #include "core/base/memory.h"
 #include "core/base/text.h"
 #include "core/base/thread_pool.h"
@@ -31,12 +32,6 @@ struct Slot {
   /// In each loop, for an input that is broadcast.
   Ints strides;
   std::uint64_t immediate = 0;
-};
-
-struct Operation {
-  VectorFunction function;
-  std::array<std::size_t, 3> operands;
-  std::size_t result;
 };
 
 /// Each operation brings at most three operands and its result.
@@ -88,27 +83,33 @@ struct ChainKernel {
 
   template <class Element>
   void run_share(std::int64_t share, Addresses reads, Addresses writes) const {
-    std::array<Element*, most_slots> tiles;  // NOLINT(*-member-init): only as many as there are slots are used.
+    std::array<void*, most_slots> tiles;  // NOLINT(*-member-init): only as many as there are slots are used.
     auto* const scratch = static_cast<std::byte*>(writes.back()) + (static_cast<std::size_t>(share) * share_bytes());
     const auto input = [&](const Slot& slot) { return static_cast<Element*>(reads[slot.buffer]); };
+    const auto elements = [&](std::size_t index) { return static_cast<Element*>(tiles[index]); };
     for (std::size_t index = 0; index < slots.size(); ++index) {
       const Slot& slot = slots[index];
-      tiles[index] = reinterpret_cast<Element*>(scratch + (index * tile_bytes()));
+      tiles[index] = scratch + (index * tile_bytes());
       if (slot.kind == Slot::Kind::immediate) fill(tiles[index], &slot.immediate, sizeof(Element), tile);
-      if (slot.kind == Slot::Kind::periodic) gather(extents, slot.strides, input(slot), 0, tile, tiles[index]);
+      if (slot.kind == Slot::Kind::periodic) gather(extents, slot.strides, input(slot), 0, tile, elements(index));
     }
     const std::int64_t tile_count = divide_up(count, tile);
     const std::int64_t end = std::min(count, tile_count * (share + 1) / shares * tile);
     for (std::int64_t first = tile_count * share / shares * tile; first < end; first += tile) {
       const std::int64_t length = std::min(tile, end - first);
-      for (std::size_t index = 0; index < slots.size(); ++index) {
+      for (const std::size_t index : moving_slots) {
         const Slot& slot = slots[index];
         if (slot.kind == Slot::Kind::streamed) tiles[index] = input(slot) + first;
         if (slot.kind == Slot::Kind::output) tiles[index] = static_cast<Element*>(writes[slot.buffer]) + first;
-        if (slot.kind == Slot::Kind::gathered) gather(extents, slot.strides, input(slot), first, length, tiles[index]);
+        if (slot.kind == Slot::Kind::gathered)
+          gather(extents, slot.strides, input(slot), first, length, elements(index));
       }
-      for (const auto& [function, operands, result] : operations) {
-        function(tiles[operands[0]], tiles[operands[1]], tiles[operands[2]], tiles[result], length);
+      const std::int64_t done = moves.empty() ? 0 : run_blocks(moves, operations, tiles.data(), length);
+      if (done == length) continue;
+      for (const ChainOperation& operation : operations) {
+        const auto [a, b, c] = operation.operands;
+        operation.loop(elements(a) + done, elements(b) + done, elements(c) + done, elements(operation.result) + done,
+                       length - done);
       }
     }
   }
@@ -117,7 +118,10 @@ struct ChainKernel {
   std::size_t share_bytes() const { return slots.size() * tile_bytes(); }
 
   std::vector<Slot> slots;
-  std::vector<Operation> operations;
+  /// Those that are not the same for every tile.
+  std::vector<std::size_t> moving_slots;
+  std::vector<ChainOperation> operations;
+  std::vector<BlockMove> moves;
   Ints extents;
   std::int64_t count = 0;
   std::int64_t tile = 0;
@@ -149,6 +153,7 @@ class ChainCompiler {
     }
     choose_loops();
     allow_in_place();
+    if (type_.dtype == DType::float32) kernel_.moves = moves_for(kernel_.operations);
     step_.name = "element-wise " + join(names, ", ");
     step_.writes.push_back(scheduler_.scratch(static_cast<std::size_t>(kernel_.shares) * kernel_.share_bytes()));
     step_.kernel = std::move(kernel_);
@@ -191,7 +196,8 @@ class ChainCompiler {
   }
 
   void add_operation(const Instruction& member) {
-    Operation operation{vector_function(member.as<Elementwise>()->function, type_.dtype), {}, 0};
+    const Function function = member.as<Elementwise>()->function;
+    ChainOperation operation{function, vector_function(function, type_.dtype), {}, 0};
     for (std::size_t index = 0; index < operation.operands.size(); ++index) {
       operation.operands.at(index) = slot_of_input(member.inputs[std::min(index, member.inputs.size() - 1)]);
     }
@@ -200,6 +206,7 @@ class ChainCompiler {
     Slot slot;
     if (scheduler_.is_result(output) || std::ranges::any_of(scheduler_.users(output), is_outside)) {
       slot = {Slot::Kind::output, step_.writes.size()};
+      operation.is_output = true;
       step_.writes.push_back(scheduler_.define(output, layout_));
     }
     operation.result = slot_of_[output] = kernel_.slots.size();
@@ -226,11 +233,17 @@ class ChainCompiler {
     for (const Ints& each : loops.strides) {
       if (period_of(loops.extents, each) <= 2 * longest) period = std::max(period, period_of(loops.extents, each));
     }
+    if (std::lcm(period, whole_blocks) <= 2 * longest) period = std::lcm(period, whole_blocks);
     kernel_.tile = std::min(kernel_.count, std::max(period, longest / period * period));
     for (std::size_t index = 0; index < gathered.size(); ++index) {
       gathered[index]->strides = loops.strides[index];
       if (kernel_.tile % period_of(loops.extents, loops.strides[index]) == 0)
         gathered[index]->kind = Slot::Kind::periodic;
+    }
+    for (std::size_t index = 0; index < kernel_.slots.size(); ++index) {
+      const Slot::Kind kind = kernel_.slots[index].kind;
+      if (kind == Slot::Kind::streamed || kind == Slot::Kind::gathered || kind == Slot::Kind::output)
+        kernel_.moving_slots.push_back(index);
     }
     kernel_.shares = std::clamp<std::int64_t>(kernel_.count / parallel_grain, 1, scheduler_.threads());
   }

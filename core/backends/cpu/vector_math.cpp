@@ -16,20 +16,15 @@
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 #include <hwy/contrib/math/math-inl.h>
+#include "core/backends/cpu/arithmetic-inl.h"
 // clang-format on
 
 HWY_BEFORE_NAMESPACE();
 namespace mxcore::cpu_kernels::HWY_NAMESPACE {
 namespace {
 
-namespace hn = hwy::HWY_NAMESPACE;
-using Tag = hn::ScalableTag<float>;
-using Vector = hn::Vec<Tag>;
-
 constexpr float infinity = std::numeric_limits<float>::infinity();
 
-HWY_INLINE Vector splat(float value) { return hn::Set(Tag(), value); }
-HWY_INLINE Vector keep_nan(Vector x, Vector result) { return hn::IfThenElse(hn::IsNaN(x), x, result); }
 HWY_INLINE Vector bounded(Vector x, float bound) { return hn::Clamp(x, splat(-bound), splat(bound)); }
 
 // Highway's functions are defined on limited ranges, so these add what IEEE 754 gives outside them.
@@ -76,22 +71,14 @@ HWY_INLINE Vector apply(Vector a, Vector b, Vector c) {
   const Vector zero = splat(0);
   const Vector one = splat(1);
   switch (function) {
-    case Function::negate:
-      return hn::Neg(a);
-    case Function::abs:
-      return hn::Abs(a);
     case Function::sign:
       return hn::Sub(hn::IfThenElseZero(hn::Gt(a, zero), one), hn::IfThenElseZero(hn::Lt(a, zero), one));
-    case Function::relu:
-      return hn::IfThenZeroElse(hn::Lt(a, zero), a);
     case Function::floor:
       return hn::Floor(a);
     case Function::ceil:
       return hn::Ceil(a);
     case Function::round:
       return hn::Round(a);
-    case Function::sqrt:
-      return hn::Sqrt(a);
     case Function::exp:
       return exp(a);
     case Function::log:
@@ -106,30 +93,16 @@ HWY_INLINE Vector apply(Vector a, Vector b, Vector c) {
       return hn::Add(hn::IfThenElseZero(hn::Gt(a, zero), a), log1p(exp(hn::Neg(hn::Abs(a)))));
     case Function::erf:
       return error_function(a);
-    case Function::add:
-      return hn::Add(a, b);
-    case Function::subtract:
-      return hn::Sub(a, b);
-    case Function::multiply:
-      return hn::Mul(a, b);
-    case Function::divide:
-      return hn::Div(a, b);
-    case Function::maximum:
-      return keep_nan(a, hn::IfThenElse(hn::Gt(a, b), a, b));
-    case Function::minimum:
-      return keep_nan(a, hn::IfThenElse(hn::Lt(a, b), a, b));
     case Function::equal:
       return hn::IfThenElseZero(hn::Eq(a, b), one);
     case Function::less:
       return hn::IfThenElseZero(hn::Lt(a, b), one);
     case Function::less_equal:
       return hn::IfThenElseZero(hn::Le(a, b), one);
-    case Function::gate:
-      return hn::IfThenElseZero(hn::Gt(b, zero), a);
-    case Function::leaky:
-      return hn::IfThenElse(hn::Gt(a, zero), a, hn::Mul(a, b));
-    default:
+    case Function::select:
       return hn::IfThenElse(hn::Eq(a, zero), c, b);
+    default:
+      return arithmetic<function>(a, b);
   }
 }
 

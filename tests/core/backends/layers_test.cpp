@@ -11,7 +11,7 @@
 #include "core/primitives/normalization.h"
 #include "core/primitives/pooling.h"
 #include "core/primitives/reduction.h"
-#include "tests/core/backends/judge.h"
+#include "tests/core/backends/convolution_judge.h"
 
 namespace mxcore::test {
 namespace {
@@ -43,10 +43,6 @@ void expect_right_everywhere(const Builder& builder, const Tensors& inputs, doub
       EXPECT_TRUE(is_identical(shared[index], alone[index])) << "output " << index;
     }
   });
-}
-
-std::string listing_of(const Builder& builder, const Tensors& inputs) {
-  return Plan(build(builder, inputs), cpu()).listing();
 }
 
 Tensor with_element(const Tensor& source, std::size_t index, double number) {
@@ -185,6 +181,35 @@ TEST(ThinProducts, MatchTheReference) {
     EXPECT_THAT(listing_of(builder, inputs),
                 AllOf(HasSubstr("NT (thin)"), HasSubstr("NN (thin)"), HasSubstr("TN (thin)")));
   }
+}
+
+TEST(Chains, GiveInRegistersTheBitsThatEachFunctionGivesAlone) {
+  using enum Function;
+  const Tensors inputs = {with_element(seeded({3, 331}, 1), 5, NAN), with_element(seeded({331}, 2), 9, 0)};
+  const auto alone = [](Function function, const Tensors& operands) {
+    const auto builder = [&](const Values& x) { return Values{apply_one(Elementwise(function), x)}; };
+    const Tensors used(operands.begin(), operands.begin() + static_cast<std::ptrdiff_t>(arity(function)));
+    return run_plan(build(builder, used), used)[0];
+  };
+  on_each_instruction_set([&] {
+    const Tensor product = alone(multiply, inputs);
+    for (const Function function : {negate, abs, Function::relu, sqrt, tanh, add, subtract, multiply, divide, maximum,
+                                    minimum, gate, leaky, less}) {
+      // The product is the first operand, the second, or both.
+      for (const auto& [first, second] : {std::pair(0U, 1U), {1, 0}, {0, 0}}) {
+        const auto builder = [&](const Values& x) {
+          const Values choice = {x[0] * x[1], x[0]};
+          Values operands = {choice[first], choice[second]};
+          operands.resize(arity(function));
+          return Values{apply_one(Elementwise(function), operands) + choice[second]};
+        };
+        const Tensors choice = {product, inputs[0]};
+        const Tensor expected = alone(add, {alone(function, {choice[first], choice[second]}), choice[second]});
+        EXPECT_TRUE(is_close(run_plan(build(builder, inputs), inputs)[0], expected, 0))
+            << to_string(function) << " of " << first << " and " << second;
+      }
+    }
+  });
 }
 
 TEST(Transposes, MoveEveryElementForAnyNumberOfChannels) {
