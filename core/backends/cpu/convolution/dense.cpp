@@ -4,6 +4,7 @@
 
 #include "core/backends/cpu/convolution/pixel_walk.h"
 #include "core/backends/cpu/convolution/steps.h"
+#include "core/backends/cpu/transposing.h"
 #include "core/base/processors.h"
 #include "core/base/text.h"
 
@@ -23,47 +24,98 @@ struct Pass {
   DenseKernels kernels = dense_kernels();
 };
 
-/// Calls `visit(plain, packed, count, stride)` for each row of each panel. Its `count` weights lie side by side from
-/// `packed` on, and `stride` apart from `plain` on.
+/// One tap's weights for some rows of a panel. They lie `width` apart from `packed` on.
+struct WeightTile {
+  std::int64_t plain_at(std::int64_t row, std::int64_t column) const {
+    return plain + (row * row_stride) + (column * column_stride);
+  }
+
+  std::int64_t rows;
+  std::int64_t columns;
+  std::int64_t packed;
+  std::int64_t width;
+  std::int64_t plain;
+  std::int64_t row_stride;
+  std::int64_t column_stride;
+};
+
+/// Calls `visit(tile)` for all of them. The plain weights come from main memory, so a thread takes a few filters, which
+/// lie together, and meanwhile fetches the next.
 template <class Visit>
-void for_each_weight_row(const Pass& pass, int threads, const Visit& visit) {
+void for_each_weight_tile(const Pass& pass, const float* plain, int threads, const Visit& visit) {
   const Planar& problem = pass.problem;
-  const std::int64_t depth_stride = problem.taps() * (pass.is_gradient ? problem.channels : 1);
-  const std::int64_t width_stride = problem.taps() * (pass.is_gradient ? 1 : problem.channels);
   const std::int64_t panel = pass.kernels.panel;
-  parallel_items(threads, divide_up(pass.width(), panel), [&](std::int64_t /*slot*/, std::int64_t item) {
-    const std::int64_t count = std::min(panel, pass.width() - (item * panel));
-    std::int64_t start = 0;
-    for (const PixelWalk& walk : pass.walks) {
-      std::int64_t packed = start + (item * panel * walk.taps() * pass.depth());
-      for (const AxisWalk::Tap& down : walk.rows.taps) {
-        for (const AxisWalk::Tap& across : walk.columns.taps) {
-          std::int64_t plain =
-              (item * panel * width_stride) + (down.position * problem.columns.kernel) + across.position;
-          const std::int64_t width = pass.padded(count);
-          for (std::int64_t row = 0; row < pass.depth(); ++row, plain += depth_stride, packed += width) {
-            visit(plain, packed, count, width_stride);
+  const std::int64_t filter_size = problem.channels * problem.taps();
+  parallel_items(threads, divide_up(problem.filters, panel), [&](std::int64_t /*slot*/, std::int64_t item) {
+    const std::int64_t filter = item * panel;
+    std::int64_t fetched = (filter + panel) * filter_size;
+    for (std::int64_t channel = 0; channel < problem.channels; channel += panel) {
+      const std::int64_t channels = std::min(panel, problem.channels - channel);
+      const std::int64_t end = std::min(fetched + (panel * channels * problem.taps()), problem.weight_count());
+      for (; fetched < end; fetched += 16) __builtin_prefetch(plain + fetched, 0, 2);
+
+      WeightTile tile{.rows = channels,
+                      .columns = std::min(panel, problem.filters - filter),
+                      .row_stride = problem.taps(),
+                      .column_stride = filter_size};
+      if (pass.is_gradient) {
+        std::swap(tile.rows, tile.columns);
+        std::swap(tile.row_stride, tile.column_stride);
+      }
+      tile.width = pass.padded(tile.columns);
+      std::int64_t start = (pass.is_gradient ? filter : channel) * tile.width;
+      for (const PixelWalk& walk : pass.walks) {
+        tile.packed = start + ((pass.is_gradient ? channel : filter) * walk.taps() * pass.depth());
+        for (const AxisWalk::Tap& down : walk.rows.taps) {
+          for (const AxisWalk::Tap& across : walk.columns.taps) {
+            tile.plain = (filter * filter_size) + (channel * problem.taps()) +
+                         (down.position * problem.columns.kernel) + across.position;
+            visit(tile);
+            tile.packed += pass.depth() * tile.width;
           }
         }
+        start += pass.packed_count(walk);
       }
-      start += pass.packed_count(walk);
     }
   });
 }
 
+void pack_tile(const WeightTile tile, const float* plain, float* packed) {
+  float* const to = packed + tile.packed;
+  if (tile.columns < tile.width) std::fill_n(to, tile.rows * tile.width, 0.0F);
+  if (tile.row_stride == 1) {
+    // The columns of a whole panel may all fall into one set of the cache, and be too many for it.
+    for (std::int64_t column = 0; column < tile.columns; column += 8) {
+      transpose_words(to + column, tile.width, plain + tile.plain_at(0, column), tile.column_stride, tile.rows,
+                      std::min<std::int64_t>(8, tile.columns - column));
+    }
+    return;
+  }
+  for (std::int64_t row = 0; row < tile.rows; ++row) {
+    if (tile.column_stride == 1) {
+      std::copy_n(plain + tile.plain_at(row, 0), tile.columns, to + (row * tile.width));
+      continue;
+    }
+    for (std::int64_t column = 0; column < tile.columns; ++column) {
+      to[(row * tile.width) + column] = plain[tile.plain_at(row, column)];
+    }
+  }
+}
+
+void unpack_tile(const WeightTile tile, const float* packed, float* plain) {
+  for (std::int64_t row = 0; row < tile.rows; ++row) {
+    for (std::int64_t column = 0; column < tile.columns; ++column) {
+      plain[tile.plain_at(row, column)] = packed[tile.packed + (row * tile.width) + column];
+    }
+  }
+}
+
 BufferId panels_of(Scheduler& scheduler, ValueId weights, const Pass& pass) {
-  const int threads = scheduler.threads();
-  const auto pack = [pass, threads](const float* plain, float* packed) {
-    for_each_weight_row(pass, threads,
-                        [&](std::int64_t from, std::int64_t to, std::int64_t count, std::int64_t stride) {
-                          for (std::int64_t at = 0; at < count; ++at) packed[to + at] = plain[from + (at * stride)];
-                          for (std::int64_t at = count; (at & (pass.kernels.lanes - 1)) != 0; ++at) packed[to + at] = 0;
-                        });
+  const auto pack = [pass, threads = scheduler.threads()](const float* plain, float* packed) {
+    for_each_weight_tile(pass, plain, threads, [&](const WeightTile& tile) { pack_tile(tile, plain, packed); });
   };
   const auto unpack = [pass](const float* packed, float* plain) {
-    for_each_weight_row(pass, 1, [&](std::int64_t to, std::int64_t from, std::int64_t count, std::int64_t stride) {
-      for (std::int64_t at = 0; at < count; ++at) plain[to + (at * stride)] = packed[from + at];
-    });
+    for_each_weight_tile(pass, plain, 1, [&](const WeightTile& tile) { unpack_tile(tile, packed, plain); });
   };
   std::string format = text("panels of {}", pass.kernels.panel);
   std::int64_t count = 0;

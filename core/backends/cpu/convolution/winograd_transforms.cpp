@@ -3,13 +3,16 @@
 #include <algorithm>
 
 #include "core/backends/cpu/targets.h"
+#include "core/backends/cpu/transposing.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "core/backends/cpu/convolution/winograd_transforms.cpp"
 // clang-format off
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
+#include "core/backends/cpu/convolution/tiling-inl.h"
 #include "core/backends/cpu/convolution/winograd_points-inl.h"
+#include "core/backends/cpu/lanes-inl.h"
 // clang-format on
 
 HWY_BEFORE_NAMESPACE();
@@ -120,23 +123,40 @@ struct Transforms {
     return static_cast<float>(double{weight_of<points>(row)} * weight_of<points>(column));
   }
 
+  /// The places of a kernel's points may all fall into one set of the cache, so a few rows are collected first.
   static void weights(const float* kernels, bool flipped, const KernelBlock& to) {
-    const hn::RebindToSigned<Tag> integers;
-    const auto offsets = hn::Mul(hn::Iota(integers, 0), hn::Set(integers, static_cast<std::int32_t>(to.column_stride)));
-    const std::int64_t first_tap = flipped ? (kernel * kernel) - 1 : 0;
-    const std::int64_t tap_stride = flipped ? -1 : 1;
-    for (std::int64_t row = 0; row < to.rows; ++row) {
-      for (std::int64_t column = 0; column < to.columns; column += lanes) {
-        const auto mask = hn::FirstN(Tag(), static_cast<std::size_t>(std::min(lanes, to.columns - column)));
-        const float* const taps = kernels + (row * to.row_stride) + (column * to.column_stride) + first_tap;
-        float* values = to.values + (row * to.width) + column;
-        transform_square<kernel, points>(
-            [&](int down, int across) HWY_ATTR {
-              return hn::MaskedGatherIndex(mask, Tag(), taps + (((down * kernel) + across) * tap_stride), offsets);
-            },
-            [](const Line<kernel>& line) HWY_ATTR { return evaluate_at_points<points>(line); },
-            [&](int down, int across, Vector value)
-                HWY_ATTR { store(hn::Mul(value, splat(weight_at(down, across))), step_on(values, to.point_stride)); });
+    constexpr std::int64_t taps = kernel * kernel;
+    constexpr std::int64_t most_rows = 8;
+    HWY_ALIGN float by_tap[most_rows * taps * panel];
+    HWY_ALIGN float by_point[points * points][most_rows * panel];
+    const std::int64_t width = to.width;
+    if (to.columns < width) std::ranges::fill(by_tap, 0.0F);
+    for (std::int64_t first = 0; first < to.rows; first += most_rows) {
+      const std::int64_t rows = std::min(most_rows, to.rows - first);
+      const std::int64_t together = to.row_stride == taps ? rows : 1;
+      for (std::int64_t row = 0; row < rows; row += together) {
+        transpose_words(by_tap + (row * taps * width), width, kernels + ((first + row) * to.row_stride),
+                        to.column_stride, together * taps, to.columns);
+      }
+      for (std::int64_t row = 0; row < rows; ++row) {
+        for (std::int64_t column = 0; column < width; column += lanes) {
+          const float* const from = by_tap + (((row * taps) + (flipped ? taps - 1 : 0)) * width) + column;
+          const std::int64_t tap_stride = flipped ? -width : width;
+          const std::int64_t next = ((first + most_rows + row) * to.row_stride) + (column * to.column_stride);
+          UNROLLED for (int lane = 0; lane < lanes; ++lane) prefetch(kernels, next + (lane * to.column_stride));
+          const float* place = to.values + ((first + row) * width) + column;
+          transform_square<kernel, points>(
+              [&](int down, int across) HWY_ATTR { return load(from + (((down * kernel) + across) * tap_stride)); },
+              [](const Line<kernel>& line) HWY_ATTR { return evaluate_at_points<points>(line); },
+              [&](int down, int across, Vector value) HWY_ATTR {
+                store(hn::Mul(value, splat(weight_at(down, across))),
+                      by_point[(down * points) + across] + (row * width) + column);
+                prefetch(step_on(place, to.point_stride), 0);
+              });
+        }
+      }
+      for (std::int64_t point = 0; point < points * points; ++point) {
+        std::copy_n(by_point[point], rows * width, to.values + (point * to.point_stride) + (first * width));
       }
     }
   }

@@ -50,7 +50,8 @@ struct KernelBlock {
 };
 
 struct WinogradTransforms {
-  /// With `flipped`, each kernel is turned by half a turn, as the data's gradient needs.
+  /// With `flipped`, each kernel is turned by half a turn, as the data's gradient needs. The block is at most a panel
+  /// wide.
   void (*weights)(const float* kernels, bool flipped, const KernelBlock& to);
   void (*data)(const TiledImages& from, const TileBlock& to);
   /// `shape` gives all but the place of the output, and its `channels` are the elements from one pixel to the next.
