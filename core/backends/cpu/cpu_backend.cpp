@@ -9,6 +9,7 @@
 #include "core/backends/cpu/convolution/direct.h"
 #include "core/backends/cpu/kernels.h"
 #include "core/backends/cpu/pooling.h"
+#include "core/backends/cpu/post_operations.h"
 #include "core/backends/cpu/recurrent.h"
 #include "core/backends/cpu/thin_matmul.h"
 #include "core/backends/cpu/widen.h"
@@ -107,7 +108,9 @@ class Compiler {
     Group group = add == add_convolution ? with_inverted_residual(scheduler_, instruction, taken) : Group();
     if (!group.empty()) {
       add = add_inverted_residual;
-    } else if (add == add_convolution || add == add_matmul) {
+    } else if (add == add_convolution) {
+      group = with_forked_epilogue(scheduler_, instruction, taken);
+    } else if (add == add_matmul) {
       group = with_epilogue(scheduler_, instruction, taken);
     }
     if (group.size() < 2) return;

@@ -1,5 +1,6 @@
 #include "core/backends/cpu/post_operations.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "core/backends/cpu/kernels.h"
@@ -38,6 +39,20 @@ std::optional<PostOperation> match(const Scheduler& scheduler, const Instruction
   return PostOperation{function, Operand::per_channel, 0, other};
 }
 
+/// The group with `follower`, which may be null, and each sole user after that, as far as a kernel can do them.
+Group extended(const Scheduler& scheduler, Group group, const Instruction* follower,
+               const std::function<bool(const Instruction*)>& taken) {
+  constexpr std::size_t longest = 8;
+  const auto is_sum = [](const PostOperation& operation) { return operation.kind == PostOperation::Operand::whole; };
+  while (group.size() < longest && follower != nullptr && !taken(follower)) {
+    const std::optional<PostOperation> operation = match(scheduler, *group[0], group.back()->outputs[0], *follower);
+    if (!operation || (is_sum(*operation) && std::ranges::any_of(post_operations(scheduler, group), is_sum))) break;
+    group.push_back(follower);
+    follower = scheduler.sole_user(follower->outputs[0]);
+  }
+  return group;
+}
+
 }  // namespace
 
 std::int64_t channel_axis(const Instruction& product, const Shape& output) {
@@ -55,17 +70,28 @@ std::vector<PostOperation> post_operations(const Scheduler& scheduler, const Gro
 
 Group with_epilogue(const Scheduler& scheduler, const Instruction& product,
                     const std::function<bool(const Instruction*)>& taken) {
-  constexpr std::size_t longest = 8;
-  Group group = {&product};
-  for (bool has_sum = false; group.size() < longest;) {
-    const ValueId value = group.back()->outputs[0];
-    const Instruction* const follower = scheduler.sole_user(value);
-    if (follower == nullptr || taken(follower)) break;
-    const std::optional<PostOperation> operation = match(scheduler, product, value, *follower);
-    if (!operation || (operation->kind == PostOperation::Operand::whole && std::exchange(has_sum, true))) break;
-    group.push_back(follower);
+  return extended(scheduler, {&product}, scheduler.sole_user(product.outputs[0]), taken);
+}
+
+Group with_forked_epilogue(const Scheduler& scheduler, const Instruction& convolution,
+                           const std::function<bool(const Instruction*)>& taken) {
+  Group stem = with_epilogue(scheduler, convolution, taken);
+  const auto is_addition = [](const PostOperation& operation) { return operation.function == Function::add; };
+  const std::vector<const Instruction*>& users = scheduler.users(stem.back()->outputs[0]);
+  if (users.size() < 2 || users[0]->stage != convolution.stage ||
+      !std::ranges::all_of(post_operations(scheduler, stem), is_addition)) {
+    return stem;
   }
-  return group;
+  // The group runs where its last member stands, so all other users must come after that.
+  Group forked = extended(scheduler, stem, users[0], taken);
+  while (forked.size() > stem.size() && forked.back() >= users[1]) forked.pop_back();
+  return forked;
+}
+
+std::size_t before_fork(const Scheduler& scheduler, const Group& group) {
+  std::size_t count = 1;
+  while (count < group.size() && scheduler.sole_user(group[count - 1]->outputs[0]) != nullptr) ++count;
+  return count;
 }
 
 }  // namespace mxcore::cpu_kernels

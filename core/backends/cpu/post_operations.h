@@ -15,7 +15,14 @@ struct PostOperation {
   ValueId operand = 0;
 };
 
-/// One for each instruction but the first of a group that `with_epilogue` made.
+/// `with_epilogue` for a convolution, which may go on past one value that others need too. So a pre-activation block's
+/// last convolution gives both its residual sum and the BatchNorm and relu of that.
+Group with_forked_epilogue(const Scheduler& scheduler, const Instruction& convolution,
+                           const std::function<bool(const Instruction*)>& taken);
+/// How many of a group's instructions it takes to compute that value; all, if there is none.
+std::size_t before_fork(const Scheduler& scheduler, const Group& group);
+
+/// One for each instruction but the first of a group that `with_epilogue` or `with_forked_epilogue` made.
 std::vector<PostOperation> post_operations(const Scheduler& scheduler, const Group& group);
 
 std::int64_t channel_axis(const Instruction& product, const Shape& output);

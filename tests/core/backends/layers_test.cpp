@@ -137,6 +137,33 @@ TEST(BatchNormPasses, RecomputingSavesMemoryAndChangesNoBit) {
     EXPECT_TRUE(is_identical(actual[index], expected[index]));
 }
 
+TEST(PreActivation, IsASecondOutputOfTheConvolutionBeforeIt) {
+  for (const Layer& layer :
+       {Layer{{2, 19, 9, 7}, 21, 1, square(3, 1, 1)}, Layer{{1, 19, 5, 7}, 32, 1, square(1, 1, 0)},
+        Layer{{2, 3, 40, 37}, 19, 1, square(3, 2, 1)}, Layer{{2, 24, 11, 9}, 24, 6, square(3, 1, 1)},
+        Layer{{1, 5, 3, 4, 3}, 7, 1, {{1, 1, 1}, {1, 1, 1}, {1, 1, 1}, {0, 0, 0}, {0, 0, 0}}}}) {
+    SCOPED_TRACE(to_string(layer.data));
+    Tensors inputs = operands_of(layer);
+    inputs.push_back(seeded(layer.window.output_shape(layer.data, layer.filters), 4));
+    const auto product = [&](const Values& x) { return convolution(x[0], x[1], {}, {layer.window, layer.groups}); };
+    const Builder block = [&](const Values& x) {
+      const Value scale = x[2] * 2;
+      const Value sum = product(x) + (x[3] * 2);
+      return Values{relu(scale_and_shift(sum, scale, x[2], 1)) * sum};
+    };
+    on_each_instruction_set([&] { expect_like_reference(block, inputs, 2e-5); });
+    if (layer.window.rank() == 2 && (hwy::SupportedTargets() & HWY_AVX2) != 0) {
+      EXPECT_THAT(listing_of(block, inputs), HasSubstr("convolution + add + multiply + add + relu"));
+    }
+    // What follows the fork is no bias, and a function that the kernel lacks runs after it.
+    const auto shifted = [&](const Values& x) {
+      const Value y = product(x);
+      return Values{map(Function::tanh, y + along_axis(x[2], 1, y.rank()) + x[3]) - y};
+    };
+    on_each_instruction_set([&] { expect_like_reference(shifted, inputs, 1e-4); });
+  }
+}
+
 TEST(PoolingKernels, MatchTheReference) {
   const std::vector<std::pair<Ints, Window>> cases = {
       {{9, 11}, {{3, 3}, {2, 2}, {1, 1}, {1, 1}, {1, 1}}},

@@ -6,6 +6,7 @@
 #include "core/backends/cpu/convolution/on_onednn.h"
 #include "core/backends/cpu/convolution/winograd.h"
 #include "core/backends/cpu/kernels.h"
+#include "core/backends/cpu/post_operations.h"
 #include "core/primitives/convolution.h"
 
 namespace mxcore::cpu_kernels {
@@ -41,8 +42,13 @@ bool add_convolution(Scheduler& scheduler, const Group& group) {
   const Instruction& product = *group[0];
   const std::initializer_list<OwnKernel> own = {add_narrow_convolution, add_stem_convolution, add_winograd,
                                                 add_dense_convolution};
-  return add_first(own, scheduler, group, product.as<Convolution>()->geometry, product.inputs[0], product.outputs[0]) ||
-         add_onednn_convolution(scheduler, group);
+  if (add_first(own, scheduler, group, product.as<Convolution>()->geometry, product.inputs[0], product.outputs[0])) {
+    return true;
+  }
+  // oneDNN has only one output.
+  const auto rest = group.begin() + static_cast<std::ptrdiff_t>(before_fork(scheduler, group));
+  return add_onednn_convolution(scheduler, Group(group.begin(), rest)) &&
+         (rest == group.end() || add_chain(scheduler, Group(rest, group.end())));
 }
 
 bool add_convolution_data_gradient(Scheduler& scheduler, const Group& group) {

@@ -159,7 +159,7 @@ class DenseKernel {
   std::size_t scratch_bytes() const { return static_cast<std::size_t>(threads_) * slot_bytes(); }
 
   void operator()(Addresses reads, Addresses writes) const {
-    const Finish finish = finish_(reads);
+    const Finish finish = finish_(reads, writes);
     parallel_items(threads_, ranges_ * blocks_, [&](std::int64_t slot, std::int64_t item) {
       const auto* weights = static_cast<const float*>(reads[1]);
       void* const scratch = static_cast<std::byte*>(writes[1]) + (static_cast<std::size_t>(slot) * slot_bytes());

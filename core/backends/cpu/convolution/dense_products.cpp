@@ -125,6 +125,7 @@ void multiply(const PixelProducts& all, const Finish& finish, float* output) {
           const std::int64_t place = all.places[row] + task.part.first_filter + offset;
           fetch_at(output, place);
           if (finish.residual != nullptr && finish.residual != output) fetch_at(finish.residual, place);
+          if (finish.fork != nullptr) fetch_at(finish.fork, place);
         }
       }
       Tiles::of(height, filter + panel < all.filters ? panel_vectors : last_vectors)(task);

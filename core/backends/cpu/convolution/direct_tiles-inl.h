@@ -55,8 +55,8 @@ class Outlet {
         last_(std::max<std::int64_t>(call.width - lanes, 0)),
         output_(call.output + call.channel),
         is_bounded_(call.finish.lowest != Finish().lowest || call.finish.highest != Finish().highest),
-        is_usual_(call.width >= lanes && call.finish.scale == nullptr && call.finish.shift == nullptr &&
-                  call.finish.residual_place == Finish::Place::first) {
+        is_usual_(call.width >= lanes && call.finish.fork == nullptr && call.finish.scale == nullptr &&
+                  call.finish.shift == nullptr && call.finish.residual_place == Finish::Place::first) {
     UNROLLED for (int vector = 0; vector < vectors; ++vector) {
       places_[vector] = call.plane == 0 ? channel(vector) : vector * call.plane;
       bias_[vector] = of_channels(call.finish.bias, vector, 0);

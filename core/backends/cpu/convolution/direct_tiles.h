@@ -30,6 +30,7 @@ inline std::int64_t odd_lines(std::int64_t count) { return whole_lines(count) | 
 /// The finish of an output that begins `offset` elements later.
 inline Finish shifted(Finish finish, std::int64_t offset) {
   if (finish.residual != nullptr) finish.residual += offset;
+  if (finish.fork != nullptr) finish.fork += offset;
   return finish;
 }
 

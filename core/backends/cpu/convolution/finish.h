@@ -11,13 +11,17 @@ struct Finish {
   enum class Place : std::uint8_t { first, shifted, last };
 
   /// Whether it is at most a bias, a residual and bounds.
-  bool is_simple() const { return scale == nullptr && shift == nullptr && !leaky && residual_place == Place::first; }
+  bool is_simple() const {
+    return fork == nullptr && scale == nullptr && shift == nullptr && !leaky && residual_place == Place::first;
+  }
 
-  /// All but `residual` have an element for each channel.
+  /// All but `residual` and `fork` have an element for each channel.
   const float* bias = nullptr;
   /// Laid out as the output is, and maybe the same memory: so nothing may be stored before its place is read.
   const float* residual = nullptr;
   Place residual_place = Place::first;
+  /// A second output, laid out as the first, which gets the sum before it is scaled.
+  float* fork = nullptr;
   const float* scale = nullptr;
   const float* shift = nullptr;
   /// Whether what is not positive is multiplied by `slopes`, or without those by `slope`.

@@ -67,7 +67,7 @@ bool add_inverted_residual(Scheduler& scheduler, const Group& group) {
     const auto read = [&](std::size_t index) { return static_cast<const float*>(reads[index]); };
     (*block)({.data = read(0),
               .weights = {read(1), read(2), read(3)},
-              .finishes = {finishes[0](reads), finishes[1](reads), finishes[2](reads)},
+              .finishes = {finishes[0](reads, writes), finishes[1](reads, writes), finishes[2](reads, writes)},
               .output = static_cast<float*>(writes[0]),
               .slots = static_cast<float*>(writes[1]),
               .slot_stride = slots.stride,

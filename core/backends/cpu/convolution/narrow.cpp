@@ -397,7 +397,7 @@ bool add_pass(Scheduler& scheduler, const Group& group, const Planar& problem, D
   step.flops = problem.flops();
   const FinishOperands finish(scheduler, group, step);
   step.kernel = [convolution, finish, slots](Addresses reads, Addresses writes) {
-    (*convolution)(static_cast<const float*>(reads[0]), static_cast<const float*>(reads[1]), finish(reads),
+    (*convolution)(static_cast<const float*>(reads[0]), static_cast<const float*>(reads[1]), finish(reads, writes),
                    static_cast<float*>(writes[0]), static_cast<float*>(writes[1]), slots.stride);
   };
   finish.add_steps(scheduler, group, std::move(step));

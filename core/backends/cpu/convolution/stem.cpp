@@ -182,7 +182,7 @@ bool add_stem_convolution(Scheduler& scheduler, const Group& group, const Planar
   step.flops = problem.flops();
   const FinishOperands finish(scheduler, group, step);
   step.kernel = [run = std::move(convolution), finish](Addresses reads, Addresses writes) {
-    run(static_cast<const float*>(reads[0]), static_cast<const float*>(reads[1]), finish(reads),
+    run(static_cast<const float*>(reads[0]), static_cast<const float*>(reads[1]), finish(reads, writes),
         static_cast<float*>(writes[0]), static_cast<float*>(writes[1]));
   };
   finish.add_steps(scheduler, group, std::move(step));

@@ -88,9 +88,12 @@ FinishOperands::FinishOperands(Scheduler& scheduler, const Group& group, Step& s
     read(&Finish::bias, group[0]->inputs[2]);
     part = Part::bias;
   }
+  const std::size_t stem = before_fork(scheduler, group);
   for (const PostOperation& operation : post_operations(scheduler, group)) {
-    part = part_for(operation, part);
+    if (done_ == stem && part > Part::residual) break;
+    part = part_for(operation, done_ == stem ? Part::residual : part);
     if (!part) break;
+    if (done_ == stem) fork_ = group[stem - 1]->outputs[0];
     ++done_;
     if (part == Part::bias) read(&Finish::bias, operation.operand);
     if (part == Part::scale) read(&Finish::scale, operation.operand);
@@ -111,15 +114,16 @@ FinishOperands::FinishOperands(Scheduler& scheduler, const Group& group, Step& s
   }
 }
 
-Finish FinishOperands::operator()(Addresses reads) const {
+Finish FinishOperands::operator()(Addresses reads, Addresses writes) const {
   Finish finish = numbers_;
+  if (fork_) finish.fork = static_cast<float*>(writes.back());
   for (const auto& [member, position] : positions_) finish.*member = static_cast<const float*>(reads[position]);
   return finish;
 }
 
 std::int64_t FinishOperands::allow_gaps(Scheduler& scheduler, const Group& group) {
   const ValueId value = group[done_ - 1]->outputs[0];
-  if (residual_ || done_ < group.size()) return scheduler.shape(value)[1];
+  if (residual_ || fork_ || done_ < group.size()) return scheduler.shape(value)[1];
   const PixelTarget target = scheduler.define_pixels(value);
   output_ = target.buffer;
   return target.stride;
@@ -128,6 +132,7 @@ std::int64_t FinishOperands::allow_gaps(Scheduler& scheduler, const Group& group
 void FinishOperands::add_steps(Scheduler& scheduler, const Group& group, Step step) const {
   const BufferId output = output_ ? *output_ : scheduler.define(group[done_ - 1]->outputs[0], Layout::channels_last);
   step.writes.insert(step.writes.begin(), output);
+  if (fork_) step.writes.push_back(scheduler.define(*fork_, Layout::channels_last));
   if (residual_ && std::ranges::count(step.reads, *residual_) == 1) step.in_place.emplace_back(output, *residual_);
   std::string fused;
   for (std::size_t index = 1; index < done_; ++index) fused += " + " + group[index]->primitive->describe();

@@ -28,7 +28,7 @@ class FinishOperands {
   /// Appends the buffers to those that the step reads.
   FinishOperands(Scheduler& scheduler, const Group& group, Step& step);
 
-  Finish operator()(Addresses reads) const;
+  Finish operator()(Addresses reads, Addresses writes) const;
 
   /// For a kernel that can leave gaps between the output's pixels: returns the elements from one pixel to the next.
   std::int64_t allow_gaps(Scheduler& scheduler, const Group& group);
@@ -41,6 +41,8 @@ class FinishOperands {
   std::vector<std::pair<const float* Finish::*, std::size_t>> positions_;
   std::optional<BufferId> residual_;
   std::optional<BufferId> output_;
+  /// The value that goes to `Finish::fork`. Its buffer is the last that the step writes.
+  std::optional<ValueId> fork_;
   /// How many of the group's instructions the kernel does.
   std::size_t done_ = 1;
 };

@@ -56,6 +56,7 @@ class Finisher {
   HWY_INLINE Finisher(const Finish& finish, float* output, std::int64_t channel, std::int64_t count = lanes)
       : output_(output + channel),
         residual_(finish.residual == nullptr ? nullptr : finish.residual + channel),
+        fork_(simple || finish.fork == nullptr ? nullptr : finish.fork + channel),
         residual_place_(simple ? Finish::Place::first : finish.residual_place),
         count_(count),
         leaky_(finish.leaky),
@@ -71,6 +72,7 @@ class Finisher {
     sum = hn::Add(sum, bias_);
     sum = with_residual(sum, pixel, Finish::Place::first);
     if constexpr (!simple) {
+      if (fork_ != nullptr) store(sum, fork_ + pixel, count_);
       sum = with_residual(hn::MulAdd(sum, scale_, shift_), pixel, Finish::Place::shifted);
       if (leaky_) sum = hn::IfThenElse(hn::Gt(sum, splat(0)), sum, hn::Mul(sum, slope_));
     }
@@ -87,6 +89,7 @@ class Finisher {
 
   float* output_;
   const float* residual_;
+  float* fork_;
   Finish::Place residual_place_;
   std::int64_t count_;
   bool leaky_;

@@ -60,7 +60,7 @@ class WinogradKernel {
   }
 
   void operator()(Addresses reads, Addresses writes) const {
-    const Finish finish = finish_(reads);
+    const Finish finish = finish_(reads, writes);
     parallel_items(threads_, blocks_ * parts_, [&](std::int64_t slot, std::int64_t item) {
       run(item / parts_, item % parts_, tiles_.data(reads[0], zeros_.data()), static_cast<const float*>(reads[1]),
           finish, static_cast<float*>(writes[0]), static_cast<float*>(writes[1]) + (slot * slot_size()));
