@@ -52,6 +52,7 @@ class Function<Result(Parameters...)> {
 };
 
 /// Declares a member of a struct whose first member is `library`. The vendor's header gives it its type.
+// NOLINTNEXTLINE(bugprone-macro-parentheses): `member` is a name, not an expression.
 #define MXCORE_FUNCTION(member, symbol) Function<decltype(symbol)> member = {library, #symbol}
 
 template <class Handle>
