@@ -61,8 +61,9 @@ def test_the_compilers_test_and_the_manual_know_every_primitive():
 @pytest.mark.parametrize("name", BENCHMARK_NETWORKS)
 def test_no_plan_of_a_benchmark_network_has_a_step_on_the_cpu(name):
     make, shape = BENCHMARK_NETWORKS[name]
-    for request in ("null", "write", "add"):
-        steps = steps_of(make().simple_bind(GPU, grad_req=request, data=(1, *shape)).debug_str())
+    for request, precision in (("null", "float32"), ("write", "bfloat16"), ("add", "float32")):
+        executor = make().simple_bind(GPU, grad_req=request, options={"precision": precision}, data=(1, *shape))
+        steps = steps_of(executor.debug_str())
         assert count(steps, "convolution") >= 2
         assert count(steps, "on the CPU") == 0
 
@@ -134,7 +135,9 @@ def test_a_network_trains_as_on_the_cpu_while_its_steps_are_replayed(make, side)
 def test_a_model_predicts_as_on_the_cpu(make):
     scores = make().get_children()[0]
     model, data = model_of(scores, (2, 3, 17, 17)), noise((2, 3, 17, 17))
-    found, expected = (model.predictor(device=device).run(data)[0] for device in (GPU, mx.cpu()))
+    predictor = model.predictor(device=GPU)
+    assert count(steps_of(predictor.explain(data=data)), "on the CPU") == 0
+    found, expected = predictor.run(data)[0], model.predictor().run(data)[0]
     assert np.abs(found - expected).max() < 1e-3 * np.abs(expected[0] - expected[1]).max()
 
 
