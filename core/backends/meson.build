@@ -22,6 +22,7 @@ sources = files(
   'cpu/convolution/panels.cpp',
   'cpu/convolution/pixel_walk.cpp',
   'cpu/convolution/products.cpp',
+  'cpu/convolution/scatter.cpp',
   'cpu/convolution/stem.cpp',
   'cpu/convolution/steps.cpp',
   'cpu/convolution/winograd.cpp',

@@ -20,7 +20,16 @@ UNUSUAL = [
     1.0,
     np.nextafter(2, 0, dtype="f"),
 ]
+
+
+def bottleneck(data, name):
+    wide = mx.sym.Convolution(data, kernel=(1, 1), num_filter=437, name=name)
+    wide = mx.sym.Convolution(wide, kernel=(3, 3), num_filter=437, num_group=437, name="depthwise")
+    return mx.sym.Convolution(wide, kernel=(1, 1), num_filter=29, name="project")
+
+
 LAYERS = {
+    "bottleneck": (bottleneck, {}, (1, 19, 7, 7)),
     "pointwise": (mx.sym.Convolution, {"kernel": (1, 1), "num_filter": 203}, (1, 131, 7, 7)),
     "strided": (mx.sym.Convolution, {"kernel": (3, 3), "stride": (2, 2), "num_filter": 70}, (1, 67, 9, 9)),
     "stem": (mx.sym.Convolution, {"kernel": (7, 7), "stride": (2, 2), "num_filter": 40}, (1, 3, 21, 21)),

@@ -56,6 +56,20 @@ TEST(DirectConvolution, FewChannelsMatchTheReference) {
   }
 }
 
+TEST(DirectConvolution, AScatteredDataGradientMatchesTheReference) {
+  const Layer layers[] = {
+      {{2, 3, 15, 13}, 19, 1, square(7, 2, 3)},
+      {{1, 3, 23, 27}, 5, 1, square(11, 4, 2)},  // Some data is never read.
+      {{3, 20, 12, 11}, 7, 1, square(5, 1, 0)},
+      {{7, 9, 3, 3}, 9, 1, square(3, 1, 0)},  // Several images at once.
+      {{5, 6, 5, 4}, 9, 1, square(3, 2, 1)},
+      {{1, 6, 41, 47}, 70, 1, square(3, 1, 1)},  // Several bands.
+      {{1, 7, 11, 14}, 3, 1, {{2, 3}, {3, 4}, {3, 1}, {1, 2}, {2, 0}}},
+      {{2, 4, 29}, 9, 1, {{5}, {3}, {1}, {1}, {0}}},
+  };
+  for (const Layer& layer : layers) expect_layer(layer, {"data gradient (scattered)"});
+}
+
 TEST(DirectConvolution, FewChannelsAreReadInEitherLayout) {
   const ConvolutionGeometry geometry{square(3, 2, 1)};
   const Tensor weights = seeded({18, 3, 3, 3}, 2);

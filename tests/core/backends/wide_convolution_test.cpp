@@ -31,7 +31,7 @@ TEST(Winograd, MatchesTheReferenceInAllPasses) {
   };
   for (const Layer& layer : layers) expect_kernel(layer, "Winograd 4x4", 1e-4);
   expect_kernel({{25, 61, 2, 2}, 60, 1, square(3, 1, 1)}, "Winograd 2x2", 2e-5);
-  expect_kernel({{3, 20, 12, 11}, 31, 1, square(5, 1, 0)}, "Winograd 2x2", 1e-4);
+  expect_kernel({{1, 20, 18, 17}, 31, 1, square(5, 1, 0)}, "Winograd 2x2", 1e-4);
   expect_kernel({{4, 29, 7, 8}, 30, 1, square(5, 1, 2)}, "Winograd 2x2", 1e-4);
 }
 

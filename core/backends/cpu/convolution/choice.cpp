@@ -53,8 +53,8 @@ bool add_convolution(Scheduler& scheduler, const Group& group) {
 
 bool add_convolution_data_gradient(Scheduler& scheduler, const Group& group) {
   const Instruction& gradient = *group[0];
-  const std::initializer_list<OwnKernel> own = {add_narrow_data_gradient, add_winograd_data_gradient,
-                                                add_dense_data_gradient};
+  const std::initializer_list<OwnKernel> own = {add_narrow_data_gradient, add_scattered_data_gradient,
+                                                add_winograd_data_gradient, add_dense_data_gradient};
   return add_first(own, scheduler, group, gradient.as<ConvolutionDataGradient>()->geometry, gradient.outputs[0],
                    gradient.inputs[0]) ||
          add_onednn_data_gradient(scheduler, group);

@@ -20,6 +20,9 @@ bool add_narrow_weight_gradient(Scheduler& scheduler, const Group& group, const 
 bool add_stem_convolution(Scheduler& scheduler, const Group& group, const Planar& problem);
 bool add_stem_weight_gradient(Scheduler& scheduler, const Group& group, const Planar& problem);
 
+/// One group of a few channels, or an output that is much smaller than the data at a stride of 1.
+bool add_scattered_data_gradient(Scheduler& scheduler, const Group& group, const Planar& problem);
+
 /// A convolution, a depthwise one and a pointwise one, each with its epilogue, that are better run as one.
 /// Empty if no such block begins with `first`. `taken` is as for `with_epilogue`.
 Group with_inverted_residual(const Scheduler& scheduler, const Instruction& first,
