@@ -20,7 +20,7 @@ namespace {
 
 Schedule compile(const Program& source, Device& device, const PlanSettings& settings) {
   const ForkDelay delay;  // The pool of constants and the back ends' libraries take locks.
-  WeightHeap heap;       // Each weight is folded, packed and dropped in turn.
+  WeightHeap heap;        // Each weight is folded, packed and dropped in turn.
   const int threads = settings.threads == 0 ? default_threads() : settings.threads;
   Program program = simplify(source);
   // Factors go into the weights while those are still exact, and the rounded weights are then constants too.
