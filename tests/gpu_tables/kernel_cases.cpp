@@ -153,9 +153,9 @@ void add_reductions(Cases& cases) {
     cases.push_back({text("reductions of {} along {}", shape, tuple_text(axes)),
                      {float32, bfloat16, int32},
                      whole({shape}, -60, 60),
-                     [axes](const Values& x) {
-                       return Values{sum(x[0], axes), reduce(Reduction::maximum, x[0], axes),
-                                     reduce(Reduction::minimum, x[0], axes), sum(cast(x[0], float32), axes)};
+                     [reduced = axes](const Values& x) {
+                       return Values{sum(x[0], reduced), reduce(Reduction::maximum, x[0], reduced),
+                                     reduce(Reduction::minimum, x[0], reduced), sum(cast(x[0], float32), reduced)};
                      },
                      exact});
   }
@@ -227,8 +227,8 @@ void add_indexing(Cases& cases) {
     cases.push_back({text("indexing of {} by {}", data, indices),
                      {uint8, bfloat16, float32, float64, int64},
                      whole({data, {data[0], indices[1], data[2]}}),
-                     [indices](const Values& x) {
-                       const Value places = indices_like(x[0], indices, x[0].shape()[1]);
+                     [shape = indices](const Values& x) {
+                       const Value places = indices_like(x[0], shape, x[0].shape()[1]);
                        return Values{apply_one(Gather(), {x[0], places}),
                                      apply_one(Scatter(Update::add), {x[0], places, x[1]}),
                                      apply_one(Scatter(Update::overwrite), {x[0], places, x[1]})};

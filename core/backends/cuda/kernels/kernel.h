@@ -56,7 +56,8 @@ class Kernel {
 
 template <class T>
 T* in_workspace(const core_cuda_operands& operands, std::size_t offset) {
-  return static_cast<T*>(static_cast<void*>(static_cast<std::byte*>(operands.workspace) + offset));
+  void* const part = static_cast<std::byte*>(operands.workspace) + offset;
+  return static_cast<T*>(part);
 }
 
 /// Any kind of kernel but convolution, matmul and recurrence, for which it gives null. None has a reserve.
