@@ -171,10 +171,11 @@ TEST(PoolingKernels, MatchTheReference) {
       {{7, 8}, {{2, 5}, {3, 1}, {1, 1}, {3, 0}, {4, 2}}},  // With windows that are all padding, and gaps between.
       {{13}, {{3}, {1}, {1}, {1}, {1}}},
       {{4, 5, 3}, {{2, 3, 3}, {1, 2, 1}, {1, 1, 1}, {1, 1, 0}, {0, 1, 1}}}};
-  for (const auto& [extents, window] : cases) {
+  for (const auto& each : cases) {
+    const Window& window = each.second;
     for (const std::int64_t channels : {3, 37}) {
       Shape shape{2, channels};
-      for (const std::int64_t extent : extents) shape.push_back(extent);
+      for (const std::int64_t extent : each.first) shape.push_back(extent);
       SCOPED_TRACE(text("{} {}", shape, window));
       const auto builder = [&](const Values& x) {
         return Values{map(Function::maximum, pool(x[0], Pool::maximum, window), -9),
@@ -223,7 +224,9 @@ TEST(Chains, GiveInRegistersTheBitsThatEachFunctionGivesAlone) {
     for (const Function function : {negate, abs, Function::relu, sqrt, tanh, add, subtract, multiply, divide, maximum,
                                     minimum, gate, leaky, less}) {
       // The product is the first operand, the second, or both.
-      for (const auto& [first, second] : {std::pair(0U, 1U), {1, 0}, {0, 0}}) {
+      for (const std::size_t way : {0U, 1U, 2U}) {
+        const std::size_t first = way == 1 ? 1 : 0;
+        const std::size_t second = way == 0 ? 1 : 0;
         const auto builder = [&](const Values& x) {
           const Values choice = {x[0] * x[1], x[0]};
           Values operands = {choice[first], choice[second]};

@@ -64,6 +64,8 @@ class Grower {
       case 9:
         return x - mean(other, {static_cast<std::int64_t>(below(4))});
       case 10:
+        // Samples are runs of memory in every layout, so they are cut and joined without a copy.
+        if (below(2) == 0) return concat({slice_axis(x, 0, 1, 2), -slice_axis(other, 0, 0, 1)}, 0);
         return concat({slice_axis(x, 1, 1, 4), slice_axis(other, 1, 0, 1)}, 1);
       case 11:
         return reshape(map(Function::sigmoid, reshape(x, below(2) == 0 ? Shape{2, 4, 16} : Shape{8, 16})), shape);
