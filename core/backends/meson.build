@@ -18,6 +18,7 @@ sources = files(
   'cpu/convolution/group_tiles.cpp',
   'cpu/convolution/inverted_residual.cpp',
   'cpu/convolution/narrow.cpp',
+  'cpu/convolution/narrow_weight_gradient.cpp',
   'cpu/convolution/on_onednn.cpp',
   'cpu/convolution/panels.cpp',
   'cpu/convolution/pixel_walk.cpp',

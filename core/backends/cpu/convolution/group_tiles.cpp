@@ -208,11 +208,11 @@ HWY_NOINLINE void slide_tiles(const DirectSums& call, const Strip& strip, std::i
 template <int kernel, int stride>
 void slide_window(const DirectSums& call, const Strip& strip) {
   constexpr int wide = 7;
-  constexpr int narrow = Strip::fewest_columns;
+  constexpr int least = Strip::fewest_columns;
   const std::int64_t left = strip.columns % wide;
-  const std::int64_t split = strip.columns > wide && left > narrow ? strip.columns : strip.columns - left;
+  const std::int64_t split = strip.columns > wide && left > least ? strip.columns : strip.columns - left;
   if (split > 0) slide_tiles<wide, kernel, stride>(call, strip, 0, split);
-  if (split < strip.columns) slide_tiles<narrow, kernel, stride>(call, strip, split, strip.columns);
+  if (split < strip.columns) slide_tiles<least, kernel, stride>(call, strip, split, strip.columns);
 }
 
 void slide(const DirectSums& call, const Strip& strip) {

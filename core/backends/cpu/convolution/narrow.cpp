@@ -1,57 +1,12 @@
-// Convolutions in narrow groups, and their gradients. They work on a vector of channels at a time.
-#include <algorithm>
+// Convolutions in narrow groups, and their data's gradient.
+#include "core/backends/cpu/convolution/narrow.h"
 
-#include "core/backends/cpu/convolution/bands.h"
 #include "core/backends/cpu/convolution/direct.h"
-#include "core/backends/cpu/convolution/direct_tiles.h"
 #include "core/backends/cpu/convolution/steps.h"
 #include "core/base/text.h"
 
 namespace mxcore::cpu_kernels {
-namespace {
-
-/// With the weights, a patch of this size stays in the first cache.
-constexpr std::int64_t patch_floats = 5 * 1024;
-/// Two cache lines of each pixel.
-constexpr std::int64_t sheet_floats = 2 * line_floats;
-/// Lower bands would copy more of their neighbours' rows than of their own.
-constexpr std::int64_t lowest_band = 4;
-constexpr std::int64_t gradient_taps = GroupTiles::gradient_taps;
-
-/// How channels are dealt to vectors. A block is those of one vector: some whole groups, or an equal part of a group
-/// that no vector holds. A span is the blocks that read the same channels.
-struct Blocks {
-  Blocks(const Planar& problem, std::int64_t vector_lanes)
-      : lanes(vector_lanes),
-        channels(problem.channels),
-        group(channels / problem.groups),
-        parts(divide_up(group, lanes)),
-        ring(group / parts),
-        size(lanes / ring * ring) {
-    if (parts > 1) size = ring;
-  }
-
-  std::int64_t count() const { return divide_up(channels, size); }
-  std::int64_t width(std::int64_t block) const { return std::min(size, channels - (block * size)); }
-
-  /// The index in the span's weights of what a lane is multiplied by in a round, for the kernel's first place.
-  std::int64_t weight(Direction direction, std::int64_t target_part, std::int64_t source_part, std::int64_t round,
-                      std::int64_t lane) const {
-    const std::int64_t source = (source_part * size) + lane;
-    const std::int64_t target = (target_part * size) + (lane / ring * ring) + ((lane + ring - round) % ring);
-    return direction == Direction::forward ? (target * group) + (source % group) : (source * group) + (target % group);
-  }
-
-  std::int64_t lanes;
-  std::int64_t channels;
-  std::int64_t group;
-  std::int64_t parts;
-  /// The lanes among which sums are turned.
-  std::int64_t ring;
-  std::int64_t size;
-};
-
-enum class Pass : std::uint8_t { forward, data_gradient, weight_gradient };
+namespace narrow {
 
 /// oneDNN is as fast on wider groups. It is faster on a depthwise 3x3, but has no good gradients for a dilated window,
 /// nor a weight gradient for a large one.
@@ -67,85 +22,15 @@ bool is_narrow(const Planar& problem, Pass pass) {
   return problem.rows.dilation * problem.columns.dilation > 1 || (is_large && pass == Pass::weight_gradient);
 }
 
+std::string name_of(std::string_view pass, const Planar& problem) {
+  const std::int64_t group = problem.channels / problem.groups;
+  return group == 1 ? text("{} (depthwise)", pass) : text("{} (groups of {})", pass, group);
+}
+
+namespace {
+
 /// Marks the lanes of packed weights that no weight fills.
 constexpr std::int32_t no_weight = std::numeric_limits<std::int32_t>::max();
-
-/// What the three passes share. They go band by band, and through a band sheet by sheet. A sheet is the spans of a few
-/// cache lines, which are copied together, each block to a patch of its own.
-class Patches {
- public:
-  Patches(const Planar& problem, Direction direction)
-      : tiles(group_tiles()),
-        blocks(problem, tiles.lanes),
-        sheet(std::max<std::int64_t>(sheet_floats / (blocks.parts * tiles.lanes), 1) * blocks.parts),
-        bands(problem, direction,
-              Bands::height_within(problem, direction, patch_floats / (blocks.parts * tiles.lanes), lowest_band),
-              tiles.lanes, problem.channels),
-        plane(odd_lines(bands.patch_size())),
-        target_columns_(direction == Direction::forward ? problem.columns.output : problem.columns.input) {}
-
-  std::int64_t sheets() const { return divide_up(blocks.count(), sheet); }
-  /// The first block of one of `ranges` that divide the sheets.
-  std::int64_t first_block(std::int64_t range, std::int64_t ranges) const {
-    return std::min(sheets() * range / ranges * sheet, blocks.count());
-  }
-
-  void clear_padding(const Band& band, float* patches) const {
-    for (std::int64_t block = 0; block < std::min(sheet, blocks.count()); ++block)
-      bands.clear_padding(band, patches + (block * plane));
-  }
-
-  /// The copy of the sheet that begins with `block`, which lacks only its places and its pixels.
-  PixelCopy copy_of(const float* pixels, std::int64_t block) const {
-    const std::int64_t channel = block * blocks.size;
-    return {.from = pixels + channel,
-            .from_stride = blocks.channels,
-            .width = std::min(sheet * blocks.size, blocks.channels - channel),
-            .step = blocks.size};
-  }
-
-  void fill(const float* source, const Band& band, std::int64_t block, float* patches) const {
-    PixelCopy copy = copy_of(source + (band.source_pixel * blocks.channels), block);
-    copy.from_pitch = bands.source_columns() * blocks.channels;
-    copy.to = patches + bands.interior(band);
-    copy.to_pitch = bands.pitch();
-    copy.plane = plane;
-    copy.rows = band.rows;
-    copy.columns = bands.columns();
-    tiles.copy(copy);
-  }
-
-  /// A block's share of the next sheet's source and target, where the blocks [begin, end) of each band are done in
-  /// turn. Pixels lie too far apart for the processor to see that coming.
-  std::array<Ahead, 2> ahead(const float* source, const float* target, std::int64_t band_index, std::int64_t block,
-                             std::int64_t begin, std::int64_t end) const {
-    const std::int64_t own = block % sheet;
-    const std::int64_t sharing = std::min(sheet, end - (block - own));
-    const bool is_last = block - own + sheet >= end;
-    if (is_last && band_index + 1 == bands.count()) return {};
-    const Band band = bands[band_index + (is_last ? 1 : 0)];
-    const auto share = [&](const float* all, std::int64_t first, std::int64_t count) {
-      const PixelCopy copy = copy_of(all + (first * blocks.channels), is_last ? begin : block - own + sheet);
-      const std::int64_t each = divide_up(count, sharing);
-      const std::int64_t done = std::min(own * each, count - 1);
-      return Ahead{copy.from + (done * blocks.channels), std::min(each, count - done), blocks.channels, copy.width};
-    };
-    if (band.rows == 0) return {};
-    return {share(source, band.source_pixel, band.rows * bands.source_columns()),
-            share(target, band.target_pixel, band.target_rows * target_columns_)};
-  }
-
-  const GroupTiles& tiles;
-  Blocks blocks;
-  /// In blocks.
-  std::int64_t sheet;
-  Bands bands;
-  /// From one block's patch to the next.
-  std::int64_t plane;
-
- private:
-  std::int64_t target_columns_;
-};
 
 /// The forward pass, or the data's gradient.
 class NarrowConvolution : Patches {
@@ -180,15 +65,14 @@ class NarrowConvolution : Patches {
   void pack(const float* plain, float* packed) const {
     const std::int64_t size = std::ssize(order_);
     const std::int64_t span_weights = blocks.parts * blocks.size * blocks.group * places_;
-    parallel_ranges(threads_, blocks.count() / blocks.parts, divide_up(parallel_grain, size),
-                    [&](auto begin, auto end) {
-                      for (std::int64_t span = begin; span < end; ++span) {
-                        const float* const from = plain + (span * span_weights);
-                        const std::int64_t left = std::min(span_weights, weight_count_ - (span * span_weights));
-                        std::ranges::transform(order_, packed + (span * size),
-                                               [&](auto at) { return at < left ? from[at] : 0.0F; });
-                      }
-                    });
+    const std::int64_t spans = blocks.count() / blocks.parts;
+    parallel_ranges(threads_, spans, divide_up(parallel_grain, size), [&](auto begin, auto end) {
+      for (std::int64_t span = begin; span < end; ++span) {
+        const float* const from = plain + (span * span_weights);
+        const std::int64_t left = std::min(span_weights, weight_count_ - (span * span_weights));
+        std::ranges::transform(order_, packed + (span * size), [&](auto at) { return at < left ? from[at] : 0.0F; });
+      }
+    });
   }
 
   void operator()(const float* source, const float* weights, const Finish& finish, float* target, float* slots,
@@ -258,130 +142,6 @@ class NarrowConvolution : Patches {
   std::vector<std::int32_t> order_;
 };
 
-/// The weights' gradient. An item sums some of the bands for some of the channels, and those sums are then added.
-class NarrowCorrelation : Patches {
- public:
-  NarrowCorrelation(const Planar& problem, int threads)
-      : Patches(problem, Direction::forward),
-        threads_(threads),
-        places_(problem.taps()),
-        taps_(bands.phases()[0].taps),
-        ranges_(std::min<std::int64_t>(sheets(), threads)),
-        slices_(std::min(bands.count(), divide_up(threads, ranges_))) {
-    taps_.resize(static_cast<std::size_t>(divide_up(places_, gradient_taps) * gradient_taps), taps_.back());
-    block_sums_ = blocks.parts * std::ssize(taps_) * blocks.ring * tiles.lanes;
-    gradient_plane_ = odd_lines(std::ssize(bands.phases()[0].sources) * tiles.lanes);
-    slot_size_ = sheet * (plane + gradient_plane_);
-    order_.resize(static_cast<std::size_t>(blocks.parts * blocks.size * blocks.group * places_));
-    for (std::int64_t target_part = 0; target_part < blocks.parts; ++target_part) {
-      for (std::int64_t source_part = 0; source_part < blocks.parts; ++source_part) list_sums(target_part, source_part);
-    }
-  }
-
-  std::int64_t slot_size() const { return slot_size_; }
-  std::size_t sums_bytes() const { return static_cast<std::size_t>(slices_ * slice_size()) * sizeof(float); }
-
-  void operator()(const float* gradient, const float* data, float* result, float* sums, float* slots,
-                  std::int64_t slot_stride) const {
-    const auto finish = [&](std::int64_t range) {
-      for (std::int64_t block = first_block(range, ranges_); block < first_block(range + 1, ranges_);
-           block += blocks.parts) {
-        unpack(block / blocks.parts, sums, result);
-      }
-    };
-    parallel_items(threads_, slices_ * ranges_, [&](std::int64_t slot, std::int64_t item) {
-      const std::int64_t slice = item / ranges_;
-      const std::int64_t first_band = bands.count() * slice / slices_;
-      for (std::int64_t index = first_band; index < bands.count() * (slice + 1) / slices_; ++index) {
-        add_band(gradient, data, index, item % ranges_, index == first_band, sums + (slice * slice_size()),
-                 slots + (slot * slot_stride));
-      }
-      if (slices_ == 1) finish(item);
-    });
-    if (slices_ > 1) parallel_shares(threads_, ranges_, finish);
-  }
-
- private:
-  std::int64_t slice_size() const { return blocks.count() * block_sums_; }
-  std::int64_t call_size() const { return gradient_taps * blocks.ring * tiles.lanes; }
-
-  void list_sums(std::int64_t target_part, std::int64_t source_part) {
-    const std::int64_t first = (target_part * block_sums_) + (source_part * block_sums_ / blocks.parts);
-    for (std::int64_t round = 0; round < blocks.ring; ++round) {
-      for (std::int64_t lane = 0; lane < blocks.size; ++lane) {
-        const std::int64_t weight = blocks.weight(Direction::forward, target_part, source_part, round, lane);
-        for (std::int64_t place = 0; place < places_; ++place) {
-          const std::int64_t vector = (round * gradient_taps) + (place % gradient_taps);
-          order_[(weight * places_) + place] =
-              static_cast<std::int32_t>(first + (place / gradient_taps * call_size()) + (vector * tiles.lanes) + lane);
-        }
-      }
-    }
-  }
-
-  void add_band(const float* gradient, const float* data, std::int64_t index, std::int64_t range, bool is_first,
-                float* sums, float* patches) const {
-    const Band band = bands[index];
-    const Phase& phase = bands.phases()[0];
-    const std::int64_t begin = first_block(range, ranges_);
-    const std::int64_t end = first_block(range + 1, ranges_);
-    float* const gradients = patches + (sheet * plane);
-    clear_padding(band, patches);
-    DirectSums call{
-        .sources = phase.sources.data(), .count = bands.pixels(band, phase), .output = sums + (begin * block_sums_)};
-    for (std::int64_t block = begin; block < end; ++block) {
-      if (block % sheet == 0) {
-        fill(data, band, block, patches);
-        PixelCopy copy = copy_of(gradient + (band.target_pixel * blocks.channels), block);
-        copy.to = gradients;
-        copy.plane = gradient_plane_;
-        copy.columns = call.count;
-        tiles.copy(copy);
-      }
-      call.weights = gradients + (block % sheet * gradient_plane_);
-      call.ahead = ahead(data, gradient, index, block, begin, end);
-      for (std::int64_t part = 0; part < blocks.parts; ++part) {
-        for (std::size_t tap = 0; tap < taps_.size(); tap += gradient_taps) {
-          call.source = patches + (((block % sheet / blocks.parts * blocks.parts) + part) * plane);
-          call.taps = Offsets(taps_).subspan(tap, gradient_taps);
-          call.start = is_first ? nullptr : call.output;
-          tiles.correlate(call, blocks.ring);
-          call.output += call_size();
-          call.ahead = {};
-        }
-      }
-    }
-  }
-
-  void unpack(std::int64_t span, const float* sums, float* result) const {
-    const std::int64_t first = span * std::ssize(order_);
-    const std::int64_t count = std::min(std::ssize(order_), (blocks.channels * blocks.group * places_) - first);
-    sums += span * blocks.parts * block_sums_;
-    result += first;
-    for (std::int64_t at = 0; at < count; ++at) result[at] = sums[order_[at]];
-    for (std::int64_t slice = 1; slice < slices_; ++slice) {
-      for (std::int64_t at = 0; at < count; ++at) result[at] += sums[(slice * slice_size()) + order_[at]];
-    }
-  }
-
-  int threads_;
-  std::int64_t places_;
-  /// The last is repeated to fill a call.
-  Ints taps_;
-  std::int64_t ranges_;
-  std::int64_t slices_;
-  std::int64_t block_sums_ = 0;
-  std::int64_t gradient_plane_ = 0;
-  std::int64_t slot_size_ = 0;
-  /// For each of a span's weights, its index in the span's sums.
-  std::vector<std::int32_t> order_;
-};
-
-std::string name_of(std::string_view pass, const Planar& problem) {
-  const std::int64_t group = problem.channels / problem.groups;
-  return group == 1 ? text("{} (depthwise)", pass) : text("{} (groups of {})", pass, group);
-}
-
 bool add_pass(Scheduler& scheduler, const Group& group, const Planar& problem, Direction direction) {
   const bool forward = direction == Direction::forward;
   if (!is_narrow(problem, forward ? Pass::forward : Pass::data_gradient)) return false;
@@ -405,29 +165,14 @@ bool add_pass(Scheduler& scheduler, const Group& group, const Planar& problem, D
 }
 
 }  // namespace
+}  // namespace narrow
 
 bool add_narrow_convolution(Scheduler& scheduler, const Group& group, const Planar& problem) {
-  return add_pass(scheduler, group, problem, Direction::forward);
+  return narrow::add_pass(scheduler, group, problem, Direction::forward);
 }
 
 bool add_narrow_data_gradient(Scheduler& scheduler, const Group& group, const Planar& problem) {
-  return add_pass(scheduler, group, problem, Direction::backward);
-}
-
-bool add_narrow_weight_gradient(Scheduler& scheduler, const Group& group, const Planar& problem) {
-  if (!is_narrow(problem, Pass::weight_gradient)) return false;
-  const auto correlation = std::make_shared<const NarrowCorrelation>(problem, scheduler.threads());
-  Step step{.name = name_of("convolution weight gradient", problem)};
-  step.flops = problem.flops();
-  const ThreadScratch slots = scheduler.thread_scratch(correlation->slot_size());
-  step.kernel = [correlation, slots](Addresses reads, Addresses writes) {
-    (*correlation)(static_cast<const float*>(reads[0]), static_cast<const float*>(reads[1]),
-                   static_cast<float*>(writes[0]), static_cast<float*>(writes[1]), static_cast<float*>(writes[2]),
-                   slots.stride);
-  };
-  add_weight_gradient_step(scheduler, group, std::move(step), correlation->sums_bytes());
-  scheduler.last_step().writes.push_back(slots.buffer);
-  return true;
+  return narrow::add_pass(scheduler, group, problem, Direction::backward);
 }
 
 }  // namespace mxcore::cpu_kernels
