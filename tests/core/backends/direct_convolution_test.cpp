@@ -35,6 +35,12 @@ TEST(DirectConvolution, NarrowGroupsMatchTheReferenceInAllPasses) {
   }
 }
 
+TEST(DirectConvolution, WindowsMayHoldNothingButPadding) {
+  const Window window{{3, 3}, {2, 3}, {2, 1}, {3, 2}, {3, 2}};
+  expect_layer({{1, 12, 1, 19}, 12, 3, window}, {"convolution (groups of 4)"});
+  expect_layer({{1, 6, 1, 19}, 12, 1, window}, {"convolution (few channels)", "data gradient (scattered)"});
+}
+
 TEST(DirectConvolution, LargeAndDilatedDepthwiseWindowsMatchTheReference) {
   const auto layer = [](const Window& window) { return Layer{{2, 37, 9, 12}, 37, 37, window}; };
   expect_layer(layer(square(5, 2, 2)), {"weight gradient (depthwise)"});

@@ -16,6 +16,9 @@ bool is_narrow(const Planar& problem, Pass pass) {
       blocks.group % blocks.parts != 0 || problem.taps() == 1 || !Bands::suit(problem)) {
     return false;
   }
+  // Data shorter than a stride lacks some phases, and may be left with no tap at all.
+  const bool is_short = problem.rows.input < problem.rows.stride || problem.columns.input < problem.columns.stride;
+  if (pass == Pass::data_gradient && is_short) return false;
   if (blocks.group > 1) return true;
   const bool is_large = problem.taps() > 9;
   if (pass == Pass::forward) return is_large && problem.rows.stride * problem.columns.stride == 1;
