@@ -98,3 +98,14 @@ def test_a_file_that_threads_read_side_by_side_gives_every_array(tmp_path):
     mx.nd.save(tmp_path / "arrays.params", [mx.nd.array(each, dtype="uint8") for each in arrays])
     for loaded, array in zip(mx.nd.load(tmp_path / "arrays.params"), arrays, strict=True):
         assert np.array_equal(loaded.asnumpy(), array)
+
+
+@pytest.mark.parametrize("first", [(1, 1), (1, 5), (5, 1)])
+def test_weights_packed_for_an_output_smaller_than_the_stride_do_not_serve_a_larger_one(first):
+    net = mx.sym.Deconvolution(mx.sym.var("data"), kernel=(3, 3), stride=(2, 2), pad=(1, 1), num_filter=24, name="up")
+    random = np.random.default_rng(0)
+    weights = {"up_weight": random.standard_normal((16, 24, 3, 3), np.float32)}
+    data = random.standard_normal((1, 16, 5, 5), np.float32)
+    model = mx.Model(net, weights)
+    model.predictor().run(np.zeros((1, 16, *first), np.float32))
+    np.testing.assert_array_equal(model.predictor().run(data), mx.Model(net, weights).predictor().run(data))

@@ -123,8 +123,9 @@ BufferId panels_of(Scheduler& scheduler, ValueId weights, const Pass& pass) {
   if (!pass.is_gradient) return packed_weights(scheduler, weights, format, count, pack, unpack);
   format += ", transposed";
   for (const Slide& slide : {pass.problem.rows, pass.problem.columns}) {
-    if (slide.stride > 1) format += text(" {}/{}/{}", slide.stride, slide.dilation, slide.pad);
-    if (slide.stride == 1 && pass.walks.size() > 1) format += " -";
+    // These decide each walk's taps. Data shorter than the stride has fewer walks.
+    const std::int64_t walks = std::min(slide.stride, slide.input);
+    format += slide.stride == 1 ? " -" : text(" {} of {}/{}/{}", walks, slide.stride, slide.dilation, slide.pad);
   }
   return packed_weights(scheduler, weights, format, count, pack);
 }
