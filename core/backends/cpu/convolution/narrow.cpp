@@ -1,6 +1,8 @@
 // Convolutions in narrow groups, and their data's gradient.
 #include "core/backends/cpu/convolution/narrow.h"
 
+#include <numeric>
+
 #include "core/backends/cpu/convolution/direct.h"
 #include "core/backends/cpu/convolution/steps.h"
 #include "core/base/text.h"
@@ -43,7 +45,7 @@ class NarrowConvolution : Patches {
         threads_(threads),
         places_(problem.taps()),
         weight_count_(problem.weight_count()),
-        ranges_(std::min(sheets(), divide_up(threads == 1 ? 1 : 4 * threads, bands.count()))) {
+        ranges_(std::min(sheets(), bands.count() >= 8 * threads ? 1 : threads / std::gcd(bands.count(), threads))) {
     for (const Phase& phase : bands.phases()) {
       Ints& taps = taps_.emplace_back();
       for (std::int64_t part = 0; part < blocks.parts; ++part) {
@@ -81,10 +83,10 @@ class NarrowConvolution : Patches {
   void operator()(const float* source, const float* weights, const Finish& finish, float* target, float* slots,
                   std::int64_t slot_stride) const {
     parallel_items(threads_, bands.count() * ranges_, [&](std::int64_t slot, std::int64_t item) {
-      const std::int64_t index = item % bands.count();
+      const std::int64_t index = item / ranges_;
       const Band band = bands[index];
-      const std::int64_t begin = first_block(item / bands.count(), ranges_);
-      const std::int64_t end = first_block((item / bands.count()) + 1, ranges_);
+      const std::int64_t begin = first_block(item % ranges_, ranges_);
+      const std::int64_t end = first_block((item % ranges_) + 1, ranges_);
       float* const patches = slots + (slot * slot_stride);
       clear_padding(band, patches);
       DirectSums sums{.output = target + (band.target_pixel * blocks.channels),
@@ -95,7 +97,7 @@ class NarrowConvolution : Patches {
         sums.source = patches + (block % sheet / blocks.parts * blocks.parts * plane);
         sums.channel = block * blocks.size;
         sums.width = blocks.width(block);
-        sums.ahead = ahead(source, target, index, block, begin, end);
+        sums.ahead = ahead(source, target, index, block, end, (item + 1) / ranges_, end == blocks.count() ? 0 : end);
         multiply(band, sums);
       }
     });
@@ -137,7 +139,8 @@ class NarrowConvolution : Patches {
   int threads_;
   std::int64_t places_;
   std::int64_t weight_count_;
-  /// Into how many items a band's channels are divided.
+  /// Into how many items a band's channels are divided, so that threads get equal work. They divide the pixels first,
+  /// as the layers before and after do, since what another core has written is slow to read.
   std::int64_t ranges_;
   /// For each phase, its taps in each part of a pixel.
   std::vector<Ints> taps_;

@@ -94,17 +94,17 @@ class Patches {
     tiles.copy(copy);
   }
 
-  /// A block's share of the next sheet's source and target, where the blocks [begin, end) of each band are done in
-  /// turn. Pixels lie too far apart for the processor to see that coming.
+  /// A block's share of the next sheet's source and target. After the block before `end` comes `next_block` of
+  /// `next_band`. Pixels lie too far apart for the processor to see that coming.
   std::array<Ahead, 2> ahead(const float* source, const float* target, std::int64_t band_index, std::int64_t block,
-                             std::int64_t begin, std::int64_t end) const {
+                             std::int64_t end, std::int64_t next_band, std::int64_t next_block) const {
     const std::int64_t own = block % sheet;
     const std::int64_t sharing = std::min(sheet, end - (block - own));
     const bool is_last = block - own + sheet >= end;
-    if (is_last && band_index + 1 == bands.count()) return {};
-    const Band band = bands[band_index + (is_last ? 1 : 0)];
+    if (is_last && next_band == bands.count()) return {};
+    const Band band = bands[is_last ? next_band : band_index];
     const auto share = [&](const float* all, std::int64_t first, std::int64_t count) {
-      const PixelCopy copy = copy_of(all + (first * blocks.channels), is_last ? begin : block - own + sheet);
+      const PixelCopy copy = copy_of(all + (first * blocks.channels), is_last ? next_block : block - own + sheet);
       const std::int64_t each = divide_up(count, sharing);
       const std::int64_t done = std::min(own * each, count - 1);
       return Ahead{copy.from + (done * blocks.channels), std::min(each, count - done), blocks.channels, copy.width};

@@ -89,7 +89,7 @@ class NarrowCorrelation : narrow::Patches {
         tiles.copy(copy);
       }
       call.weights = gradients + (block % sheet * gradient_plane_);
-      call.ahead = ahead(data, gradient, index, block, begin, end);
+      call.ahead = ahead(data, gradient, index, block, end, index + 1, begin);
       for (std::int64_t part = 0; part < blocks.parts; ++part) {
         for (std::size_t tap = 0; tap < taps_.size(); tap += gradient_taps) {
           call.source = patches + (((block % sheet / blocks.parts * blocks.parts) + part) * plane);
