@@ -78,6 +78,8 @@ TEST(WideConvolution, TakesItsEpilogue) {
   using Epilogue = std::function<Value(Value, Value, Value, Value)>;
   const Epilogue epilogues[] = {
       [](Value y, Value other, Value, Value) { return map(Function::relu, y + other); },
+      [](Value y, Value, Value a, Value) { return y * a; },
+      [](Value y, Value other, Value a, Value) { return (y + other) * a; },
       [](Value y, Value, Value, Value) { return clamp(y, 0, 6); },
       [](Value y, Value other, Value a, Value) { return map(Function::leaky, y, a) + other; },
       [](Value y, Value other, Value a, Value) { return map(Function::relu, (y * a) + other); },

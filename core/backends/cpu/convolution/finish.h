@@ -10,9 +10,10 @@ struct Finish {
   /// When the residual is added: after the bias, after the shift, or after the bounds.
   enum class Place : std::uint8_t { first, shifted, last };
 
-  /// Whether it is at most a bias, a residual and bounds.
+  /// Whether it is at most a bias, a scale, a residual and bounds, in this order.
   bool is_simple() const {
-    return fork == nullptr && scale == nullptr && shift == nullptr && !leaky && residual_place == Place::first;
+    const Place after_scale = scale == nullptr ? Place::first : Place::shifted;
+    return fork == nullptr && shift == nullptr && !leaky && (residual == nullptr || residual_place == after_scale);
   }
 
   /// All but `residual` and `fork` have an element for each channel.

@@ -59,9 +59,10 @@ class Finisher {
         fork_(simple || finish.fork == nullptr ? nullptr : finish.fork + channel),
         residual_place_(simple ? Finish::Place::first : finish.residual_place),
         count_(count),
+        scaled_(finish.scale != nullptr),
         leaky_(finish.leaky),
         bias_(channels(finish.bias, channel, 0)),
-        scale_(channels(simple ? nullptr : finish.scale, channel, 1)),
+        scale_(channels(finish.scale, channel, 1)),
         shift_(channels(simple ? nullptr : finish.shift, channel, 0)),
         slope_(channels(simple ? nullptr : finish.slopes, channel, finish.slope)),
         lowest_(splat(finish.lowest)),
@@ -70,6 +71,7 @@ class Finisher {
   /// `pixel` is the offset in the output of that pixel's first channel.
   HWY_INLINE void operator()(Vector sum, std::int64_t pixel) const {
     sum = hn::Add(sum, bias_);
+    if (simple && scaled_) sum = hn::Mul(sum, scale_);
     sum = with_residual(sum, pixel, Finish::Place::first);
     if constexpr (!simple) {
       if (fork_ != nullptr) store(sum, fork_ + pixel, count_);
@@ -92,6 +94,7 @@ class Finisher {
   float* fork_;
   Finish::Place residual_place_;
   std::int64_t count_;
+  bool scaled_;
   bool leaky_;
   Vector bias_;
   Vector scale_;
