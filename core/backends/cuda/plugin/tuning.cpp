@@ -1,7 +1,9 @@
 #include "core/backends/cuda/plugin/tuning.h"
 
 #include <algorithm>
+#include <chrono>
 #include <limits>
+#include <thread>
 
 #include "core/backends/cuda/plugin/library.h"
 #include "core/backends/cuda/plugin/runtime.h"
@@ -30,19 +32,28 @@ Owned<cudaEvent_t> record_time(const Queue& queue) {
   return owner;
 }
 
-/// The least of a few runs, since the first loads the kernel and other streams may be at work.
+/// Lets the host get ahead. A small layer takes the host longer to queue than the GPU to run, so on an idle stream the
+/// events round it would time the host, whose part a graph does not repeat.
+void hold_back(const Queue& queue) {
+  const auto pause = [](void* /*unused*/) { std::this_thread::sleep_for(std::chrono::microseconds(500)); };
+  MXCORE_RUNTIME(cudaLaunchHostFunc, stream_of(queue), pause, nullptr);
+}
+
+/// The least of a few runs, since other streams may be at work.
 float milliseconds_of(const Kernel& kernel, const Queue& queue, core_cuda_operands operands) {
   const Owned<void*> workspace = zeros(queue, kernel.workspace_bytes);
   if (!workspace) return never;
   operands.workspace = workspace.get();
+  try {
+    kernel.launch(queue, operands);  // This one loads the kernel.
+  } catch (const Failure&) {
+    // Another engine may launch. A fault that has spoilt the device comes again from the next call.
+    return never;
+  }
+  hold_back(queue);
   std::vector<Owned<cudaEvent_t>> times{record_time(queue)};
-  for (int run = 0; run < 4; ++run) {
-    try {
-      kernel.launch(queue, operands);
-    } catch (const Failure& failure) {
-      if (failure.status != CORE_CUDA_REFUSED) throw;
-      return never;
-    }
+  for (int run = 0; run < 3; ++run) {
+    kernel.launch(queue, operands);
     times.push_back(record_time(queue));
   }
   MXCORE_RUNTIME(cudaStreamSynchronize, stream_of(queue));
