@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <cstring>
 #include <map>
 #include <numeric>
 #include <string>
@@ -18,6 +19,16 @@
 #include "tests/cuda/described_gpu.h"
 
 extern "C" const core_cuda* core_cuda_plugin();
+
+/// The linker puts this in place of cudaMemcpyAsync.
+cudaError_t copy_on_host(void* to, const void* from, std::size_t bytes, cudaMemcpyKind kind,
+                         cudaStream_t stream) asm("__wrap_cudaMemcpyAsync");
+
+cudaError_t copy_on_host(void* to, const void* from, std::size_t bytes, cudaMemcpyKind /*kind*/,
+                         cudaStream_t /*stream*/) {
+  std::memcpy(to, from, bytes);
+  return cudaSuccess;
+}
 
 namespace mxcore::test {
 namespace {
@@ -68,6 +79,17 @@ struct Matrices {
 };
 
 std::int32_t last_compute_type = 0;
+/// Whether the stand-in's algorithm takes an addend that is not its result.
+std::int32_t adds_out_of_place = 1;
+
+cublasStatus_t tell_capability(const cublasLtMatmulAlgo_t* /*algorithm*/, cublasLtMatmulAlgoCapAttributes_t name,
+                               void* value, std::size_t bytes, std::size_t* written) {
+  EXPECT_EQ(name, CUBLASLT_ALGO_CAP_OUT_OF_PLACE_RESULT_SUPPORT);
+  EXPECT_EQ(bytes, sizeof(adds_out_of_place));
+  *static_cast<std::int32_t*>(value) = adds_out_of_place;
+  *written = bytes;
+  return CUBLAS_STATUS_SUCCESS;
+}
 
 cublasStatus_t multiply(cublasLtHandle_t /*handle*/, cublasLtMatmulDesc_t product, const void* alpha, const void* a,
                         cublasLtMatrixLayout_t a_layout, const void* b, cublasLtMatrixLayout_t b_layout,
@@ -83,6 +105,7 @@ cublasStatus_t multiply(cublasLtHandle_t /*handle*/, cublasLtMatmulDesc_t produc
   if (left.rows != result.rows || left.columns != right.rows || right.columns != result.columns) {
     return CUBLAS_STATUS_INVALID_VALUE;
   }
+  if (c != d && adds_out_of_place == 0) return CUBLAS_STATUS_NOT_SUPPORTED;
   last_compute_type = setting(CUBLASLT_MATMUL_DESC_COMPUTE_TYPE);
   const void* const bias = read<const void*>(readers.of_product, product, CUBLASLT_MATMUL_DESC_BIAS_POINTER);
   const bool has_bias = setting(CUBLASLT_MATMUL_DESC_EPILOGUE) == CUBLASLT_EPILOGUE_BIAS;
@@ -146,10 +169,10 @@ cudnnStatus_t note_attribute(cudnnBackendDescriptor_t descriptor, cudnnBackendAt
 
 void* find_symbol(const void* library, const char* name) {
   static const std::map<std::string, void*> stand_ins = {
-      STAND_IN(cublasLtCreate, succeed<cublasStatus_t>), STAND_IN(cublasLtDestroy, succeed<cublasStatus_t>),
-      STAND_IN(cublasLtMatmulAlgoGetHeuristic, suggest), STAND_IN(cublasLtMatmul, multiply),
-      STAND_IN(cudnnSetStream, succeed<cudnnStatus_t>),  STAND_IN(cudnnBackendExecute, succeed<cudnnStatus_t>),
-      STAND_IN(cudnnBackendSetAttribute, note_attribute)};
+      STAND_IN(cublasLtCreate, succeed<cublasStatus_t>),  STAND_IN(cublasLtDestroy, succeed<cublasStatus_t>),
+      STAND_IN(cublasLtMatmulAlgoGetHeuristic, suggest),  STAND_IN(cublasLtMatmul, multiply),
+      STAND_IN(cudnnSetStream, succeed<cudnnStatus_t>),   STAND_IN(cudnnBackendExecute, succeed<cudnnStatus_t>),
+      STAND_IN(cudnnBackendSetAttribute, note_attribute), STAND_IN(cublasLtMatmulAlgoCapGetAttribute, tell_capability)};
   void* const real = dlsym(const_cast<void*>(library), name);
   const auto found = stand_ins.find(name);
   return real != nullptr && found != stand_ins.end() ? found->second : real;
@@ -228,6 +251,14 @@ TEST_F(Libraries, CublasIsToldOfTheProductThatWeMean) {
     expect_row_major_product<double>(matmul);
     EXPECT_EQ(last_compute_type, CUBLAS_COMPUTE_64F);
   }
+}
+
+TEST_F(Libraries, AnAlgorithmThatAddsOnlyInPlaceGetsACopyOfTheAddend) {
+  adds_out_of_place = 0;
+  const core_cuda_matmul matmul{.batch = 2, .m = 3, .n = 5, .k = 4, .epilogue = {.has_addend = 1}};
+  expect_row_major_product<float>(matmul);
+  expect_row_major_product<double>(matmul);
+  adds_out_of_place = 1;
 }
 
 TEST_F(Libraries, CublasUsesTf32WhenAsked) {

@@ -9,6 +9,7 @@ executable(
   override_options: ['optimization=0'],
   implicit_include_directories: false,
   dependencies: [cuda_plugin_parts_dep, dependency('gtest_main', include_type: 'system')],
+  link_args: ['-Wl,--wrap=cudaMemcpyAsync'],
 )
 
 shared_module(

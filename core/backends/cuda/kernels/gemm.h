@@ -19,7 +19,7 @@ struct GemmMatrices {
 };
 
 /// D [m, n] = A [m, k] B [k, n], plus C if `adds`, plus a bias [m] in each column if `has_bias`. C is laid out like D,
-/// and may be D. Sums are float64 for float64, and otherwise float32.
+/// and either is D or has no gaps in its batch. Sums are float64 for float64, and otherwise float32.
 struct GemmProblem {
   DType dtype = DType::float32;
   /// That of C, D and the bias: `dtype`, or float32 for a 16-bit one.

@@ -34,6 +34,7 @@ struct Cublas {
   MXCORE_FUNCTION(destroy_preference, cublasLtMatmulPreferenceDestroy);
   MXCORE_FUNCTION(set_preference, cublasLtMatmulPreferenceSetAttribute);
   MXCORE_FUNCTION(suggest, cublasLtMatmulAlgoGetHeuristic);
+  MXCORE_FUNCTION(capability, cublasLtMatmulAlgoCapGetAttribute);
   MXCORE_FUNCTION(multiply, cublasLtMatmul);
 };
 
@@ -110,6 +111,15 @@ Owned<cublasLtMatmulPreference_t> preference_of(const GemmProblem& problem, std:
   return preference;
 }
 
+/// Whether C may be other memory than D. The heuristic is told no addresses, so it may suggest either kind.
+bool adds_out_of_place(const cublasLtMatmulAlgo_t& algorithm) {
+  std::int32_t does = 0;
+  std::size_t written = 0;
+  const cublasStatus_t status = cublas().capability.unchecked(&algorithm, CUBLASLT_ALGO_CAP_OUT_OF_PLACE_RESULT_SUPPORT,
+                                                              &does, sizeof(does), &written);
+  return status == CUBLAS_STATUS_SUCCESS && does != 0;
+}
+
 class CublasGemm final : public Gemm {
  public:
   CublasGemm(cublasLtHandle_t handle, const GemmProblem& problem, bool tf32)
@@ -132,9 +142,11 @@ class CublasGemm final : public Gemm {
       return false;
     }
     if (status != CUBLAS_STATUS_SUCCESS) fail_call("cublasLtMatmulAlgoGetHeuristic", status);
+    if (count != 1 || best.state != CUBLAS_STATUS_SUCCESS) return false;
     algorithm_ = best.algo;
     workspace_bytes = best.workspaceSize;
-    return count == 1 && best.state == CUBLAS_STATUS_SUCCESS;
+    adds_out_of_place_ = adds_out_of_place(algorithm_);
+    return true;
   }
 
   void run(const Queue& queue, const GemmOperands& operands, void* workspace) const override {
@@ -142,9 +154,14 @@ class CublasGemm final : public Gemm {
     if (problem_.has_bias)
       set<const void*>(api.set_product, product_, CUBLASLT_MATMUL_DESC_BIAS_POINTER, operands.bias);
     // C is not read when its factor is 0, but it must be given.
+    const void* const addend = problem_.adds && adds_out_of_place_ ? operands.c : operands.d;
+    if (problem_.adds && addend != operands.c) {
+      copy_bytes(queue, operands.d, operands.c,
+                 problem_.batch * problem_.m * problem_.n * element_bytes(problem_.result_dtype));
+    }
     api.multiply(handle_, product_.get(), scaling(problem_.dtype, true), operands.a, a_.get(), operands.b, b_.get(),
-                 scaling(problem_.dtype, problem_.adds), problem_.adds ? operands.c : operands.d, d_.get(), operands.d,
-                 d_.get(), &algorithm_, workspace, workspace_bytes, stream_of(queue));
+                 scaling(problem_.dtype, problem_.adds), addend, d_.get(), operands.d, d_.get(), &algorithm_, workspace,
+                 workspace_bytes, stream_of(queue));
   }
 
  private:
@@ -155,6 +172,7 @@ class CublasGemm final : public Gemm {
   Owned<cublasLtMatrixLayout_t> b_;
   Owned<cublasLtMatrixLayout_t> d_;
   cublasLtMatmulAlgo_t algorithm_{};
+  bool adds_out_of_place_ = false;
 };
 
 class CublasLibrary final : public GemmLibrary {
