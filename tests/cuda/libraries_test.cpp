@@ -21,6 +21,7 @@
 extern "C" const core_cuda* core_cuda_plugin();
 
 /// The linker puts this in place of cudaMemcpyAsync.
+// NOLINTNEXTLINE(misc-use-internal-linkage): other files reach it by the name in quotes.
 cudaError_t copy_on_host(void* to, const void* from, std::size_t bytes, cudaMemcpyKind kind,
                          cudaStream_t stream) asm("__wrap_cudaMemcpyAsync");
 
