@@ -1,6 +1,7 @@
 #include "core/executor/executor.h"
 
 #include <array>
+#include <limits>
 #include <optional>
 #include <unordered_map>
 #include <utility>
@@ -85,6 +86,11 @@ void output_by_rows(Value gradient) {
   program.output(by_rows ? sparse->indices : iota(program, DType::int64, gradient.shape()[0]));
 }
 
+/// A step that overflows is skipped and the run goes on, but a moving average would never lose an infinity or a NaN.
+Value where_finite(Value next, Value state) {
+  return select(map(Function::less, map(Function::abs, next), std::numeric_limits<double>::infinity()), next, state);
+}
+
 Program build_program(const Symbol& symbol, const BoundTensors& bound, const Arguments& arguments, LoweringMode mode,
                       bool scales_loss) {
   Program program;
@@ -121,7 +127,7 @@ Program build_program(const Symbol& symbol, const BoundTensors& bound, const Arg
       program.output(gradients[index]);
     }
   }
-  for (const auto& [state, next] : graph.updates) program.update(state, next);
+  for (const auto& [state, next] : graph.updates) program.update(state, scales_loss ? where_finite(next, state) : next);
   return program;
 }
 

@@ -234,6 +234,7 @@ class ShardedKeeper final : public Keeper {
     for (const Message& reply : ask(std::vector(loads_.size(), Request{.items = {{Wish::state}}}))) {
       Server::take_state(reply, state);
     }
+    state.loss_scale = model_->state().loss_scale;  // Each rank has its own, and the servers none.
     return state;
   }
 
@@ -243,6 +244,8 @@ class ShardedKeeper final : public Keeper {
       const std::int64_t first = std::min(model_->settings().begin_num_update, kept.updates);
       model_->set_updates(key, first + ((kept.updates - first) / ranks_->size()));
     }
+    const Tensor saved_scale = std::exchange(state.loss_scale, {});
+    if (saved_scale && model_->state().loss_scale) model_->state().loss_scale.copy_from(saved_scale);
     std::erase_if(state.by_name, [&](const auto& entry) { return owners_.at(entry.first) != ranks_->rank(); });
     server_->restore(std::move(state));
     ranks_->barrier("the end of restoring the optimizer's state");

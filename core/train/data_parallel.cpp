@@ -6,6 +6,7 @@
 
 #include "core/base/error.h"
 #include "core/base/thread_pool.h"
+#include "core/train/local_loss_scales.h"
 #include "core/train/same_graph.h"
 
 namespace mxcore {
@@ -56,6 +57,7 @@ void backward_all(Executors executors, std::span<const Tensor> output_gradients)
     fail("{} gradients of outputs cannot be shared equally among {} executors", output_gradients.size(),
          executors.size());
   }
+  const LocalLossScales scales(executors);
   run_concurrently(executors.size(), [&](std::size_t replica) {
     executors[replica]->backward(output_gradients.subspan(replica * each, each));
   });
@@ -121,6 +123,7 @@ void DataParallel::reduce(const std::vector<NamedTensors>& gradients, std::size_
 void DataParallel::reduce(Executors executors) { reduce(gradients_of(executors), 0, {}); }
 
 void DataParallel::backward_and_reduce(Executors executors) {
+  const LocalLossScales scales(executors);
   reduce(gradients_of(executors), executors.size(),
          [&](std::size_t replica, const Finished& finished) { executors[replica]->backward({}, finished); });
 }
@@ -134,6 +137,8 @@ void DataParallel::update(Executors executors, double scale) {
     optimizer_->update(weights, gradients, {.scale = scale, .threads = threads_, .condition = are_finite});
   } else if (!are_finite || are_finite.to_vector<float>()[0] != 0) {  // A push waits for the device in any case.
     store_->pushpull(gradients, weights, scale);
+  } else {
+    pass_over_update();
   }
   spread(executors, trained_);
   share_loss_scale(executors);  // A module may have bound new ones.
@@ -179,7 +184,6 @@ OptimizerState DataParallel::optimizer_state() const {
   // The servers count the pushes of all ranks. With one rank's count, a schedule goes on under any store and size.
   OptimizerState state = store_->optimizer_state();
   for (auto& entry : state.by_name) entry.second.updates = optimizer_->updates();
-  state.loss_scale = optimizer_->state().loss_scale;
   return state;
 }
 
@@ -190,7 +194,6 @@ void DataParallel::restore_optimizer_state(OptimizerState state) {
       const std::int64_t first = std::min(optimizer_->settings().begin_num_update, updates);
       updates = first + ((updates - first) * ranks_.size());
     }
-    if (loss_scale_ && state.loss_scale) optimizer_->state().loss_scale.copy_from(state.loss_scale);
     store_->restore_optimizer_state(std::move(state));
   } else {
     optimizer_->restore(std::move(state));

@@ -8,6 +8,7 @@
 #include "core/base/error.h"
 #include "core/base/processors.h"
 #include "core/formats/model_file.h"
+#include "core/train/local_loss_scales.h"
 #include "core/train/trainer_setup.h"
 
 namespace mxcore {
@@ -322,7 +323,10 @@ void Trainer::step(const Batch& batch, std::span<Metric* const> metrics) {
   };
   for (std::size_t idle = busy; idle < replicas_.size(); ++idle) pass(idle, {});
   if (round.real_rows > 0) {
-    parallel_->reduce(gradients, busy, pass);
+    {
+      const LocalLossScales scales(executors());
+      parallel_->reduce(gradients, busy, pass);
+    }
     parallel_->update(executors(), 1 / static_cast<double>(round.real_rows));
   } else {
     parallel_->pass_over_update();

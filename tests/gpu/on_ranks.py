@@ -3,6 +3,7 @@
 import os
 import signal
 import sys
+import tempfile
 
 import numpy as np
 import pytest
@@ -72,6 +73,31 @@ def steps_without_waits(kv):
     assert trainer.loss_scale == before[1] / 2
 
 
+def asynchronous_overflows(kv):
+    """A skipped step counts, and a module's states have the loss scale."""
+    product = mx.sym.FullyConnected(mx.sym.var("data"), num_hidden=1, no_bias=True, name="fc")
+    module = mx.mod.Module(
+        mx.sym.MakeLoss(product), label_names=None, context=GPUS[kv.rank], precision="float16", loss_scale=2**17
+    )
+    module.bind([("data", (1, 1))])
+    module.init_params(mx.init.Zero())
+    module.init_optimizer("dist_async")
+
+    def gradient():
+        module.forward_backward(mx.io.DataBatch([nd.ones((1, 1))]))
+        found = module._exec_group.execs[0].grad_dict["fc_weight"].asscalar()
+        module.update()
+        return found
+
+    assert gradient() == np.inf
+    assert module._optimizer.num_update == 1
+    with tempfile.TemporaryDirectory() as folder:
+        module.save_optimizer_states(f"{folder}/states")
+        assert [gradient(), gradient()] == [np.inf, 1]
+        module.load_optimizer_states(f"{folder}/states")
+    assert [gradient(), gradient()] == [np.inf, 1]
+
+
 def mistakes(kv):
     for device, cause in ((mx.cpu(), "joins GPUs"), (GPUS[2:], "disagree")):
         with pytest.raises(mx.MXNetError, match=cause):
@@ -79,7 +105,7 @@ def mistakes(kv):
 
 
 def together():
-    for check in (the_store, training, steps_without_waits, mistakes):
+    for check in (the_store, training, steps_without_waits, asynchronous_overflows, mistakes):
         with mx.kv.create("nccl") as kv:
             assert kv.num_workers == 2
             check(kv)

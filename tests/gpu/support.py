@@ -15,7 +15,7 @@ GPUS = [mx.gpu(number) for number in range(4)]
 
 # The members of Controls, in tests/gpu_plugin/controls.h.
 _COUNTS = ("waits", "launches", "graph_launches", "uploaded_bytes", "downloaded_bytes", "allocations", "collectives")
-_COUNTS += ("memory_limit", "launches_beside_sums")
+_COUNTS += ("memory_limit", "launches_beside_sums", "waits_for_busy_peers")
 
 
 def _controls():

@@ -107,6 +107,26 @@ def test_the_device_skips_a_step_that_overflows_on_any_of_them():
 
 
 @pytest.mark.parametrize("setup", ["one", "nccl"])
+def test_batch_norms_averages_outlive_an_overflow(setup):
+    data = pictures()
+    trainer, good = trainer_for(network(), data, precision="float16", **SETUPS[setup]), next(data)
+    before = weights_of(trainer)
+    trainer.step(mx.io.DataBatch([good.data[0] * 1e6], good.label))
+    assert_close(weights_of(trainer), before, 0)
+    trainer.step(good)
+    assert 0 < np.abs(weights_of(trainer)["bn_moving_mean"]).max() < 1
+
+
+def test_no_pass_waits_for_another_devices_to_get_the_loss_scale():
+    data = pictures()
+    trainer, batch = trainer_for(network(), data, precision="float16", **NCCL), next(data)
+    for _ in range(3):
+        with counting() as counts:
+            trainer.step(batch)
+        assert counts.waits_for_busy_peers == 0
+
+
+@pytest.mark.parametrize("setup", ["one", "nccl"])
 def test_a_resumed_run_has_the_bytes_of_an_unbroken_one(tmp_path, setup):
     net = network()
 

@@ -23,6 +23,8 @@ struct Controls {
   std::int64_t memory_limit = std::int64_t{8} << 30U;
   /// Launches, of kernels or graphs, that may run beside an all-reduce on another stream of their device.
   std::int64_t launches_beside_sums = 0;
+  /// How often a stream has followed another device, which had launched something since the host last waited for it.
+  std::int64_t waits_for_busy_peers = 0;
 };
 
 Controls& controls();

@@ -59,6 +59,7 @@ int device_count = 0;
 cuda::FaultSlot fault_slots[most_devices];
 /// For each device, the stream of its last all-reduce, until another follows that.
 const Stream* summing_streams[most_devices];
+bool has_launched_since_wait[most_devices];
 
 thread_local char last_error[1024];
 thread_local bool is_capturing = false;
@@ -125,6 +126,7 @@ Command copying(int to_device, void* to, int from_device, const void* from, std:
 
 void count_launch(const Stream& stream, std::int64_t& count) {
   ++count;
+  has_launched_since_wait[stream.device()] = true;
   const Stream* const summing = summing_streams[stream.device()];
   if (summing != nullptr && summing != &stream) ++controls().launches_beside_sums;
 }
@@ -133,6 +135,7 @@ void wait_for(const Mark& mark) {
   refuse_in_capture();
   require(group_depth == 0, "a thread waits while its collectives are not yet queued");
   ++controls().waits;
+  has_launched_since_wait[mark.stream->device()] = false;
   Mark(mark).reach();  // A copy, since others may destroy the event meanwhile.
 }
 
@@ -291,6 +294,8 @@ void add_streams(core_cuda& table) {
   table.follow_event = [](core_cuda_stream* stream, core_cuda_event* event) {
     return guarded([&] {
       uncaptured(stream).follow(event->mark);
+      const int peer = event->mark.stream->device();
+      if (peer != stream->queue->device() && has_launched_since_wait[peer]) ++controls().waits_for_busy_peers;
       const Stream*& summing = summing_streams[stream->queue->device()];
       if (summing == event->mark.stream.get()) summing = nullptr;
     });

@@ -177,6 +177,18 @@ def test_a_skipped_step_leaves_the_optimizers_state():
     assert [line.step(each)[0] for each in (1, np.inf, 1)] == [-1, -1, -2.5]
 
 
+def test_an_overflow_leaves_batch_norms_averages_of_its_channel():
+    product = sym.FullyConnected(sym.var("data"), num_hidden=2, no_bias=True, name="fc")
+    data = mx.io.NDArrayIter(np.array([[300], [100]]), batch_size=2)
+    weights = {"fc_weight": np.array([[1], [300]], np.float32)}
+    net = sym.MakeLoss(sym.BatchNorm(product, momentum=0.5, name="bn"))
+    trainer = mx.Trainer(net, data, weights=weights, initializer=mx.init.Xavier(), precision="float16")
+    trainer.step(next(data))
+    found = trainer.model().weights()
+    assert found["bn_moving_mean"].asnumpy().tolist() == [100, 0]
+    assert found["bn_moving_var"].asnumpy().tolist() == [5000.5, 1]
+
+
 def test_a_checkpoint_has_the_scale_and_its_count(tmp_path):
     unbroken = Line(loss_scale=2**16, loss_scale_period=3)
     assert [unbroken.step()[1] for _ in range(3)] == [2**15] * 3
