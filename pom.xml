@@ -188,5 +188,11 @@
         <module>benchmarks/jvm</module>
       </modules>
     </profile>
+    <profile>
+      <id>cuda</id>
+      <modules>
+        <module>java/linux-x86_64-cuda</module>
+      </modules>
+    </profile>
   </profiles>
 </project>

@@ -14,7 +14,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 SYMBOL_PREFIX = "mxcore_"
@@ -26,12 +26,16 @@ SYSTEM_LIBRARY = re.compile(r"(ld-linux-x86-64|lib(c|dl|gcc_s|m|pthread|resolv|r
 NEWEST_VERSIONS = {"GLIBC": (2, 35), "GCC": (12, 0, 0)}
 
 
-def bundle(library: Path, search_folder: Path, output: Path) -> list[Path]:
-    """Writes `library`, under its soname, and its dependencies from `search_folder` to `output`. Returns those."""
-    dependencies = _dependencies(library, search_folder)
+def bundle(library: Path, search_folder: Path, output: Path, companions: Sequence[Path] = ()) -> list[Path]:
+    """Writes `library`, under its soname, and its dependencies from `search_folder` to `output`. Returns those.
+
+    `companions` are programs or plug-ins that link the same libraries. They keep their names.
+    """
+    dependencies = _dependencies([library, *companions], search_folder)
     private_names = {name: _private_name(name, path) for name, path in dependencies.items()}
     main_name = _tool("patchelf", "--print-soname", library).strip()
     originals = {main_name: library, **{private_names[name]: path for name, path in dependencies.items()}}
+    originals.update({path.name: path for path in companions})
 
     output.mkdir(parents=True, exist_ok=True)
     with tempfile.NamedTemporaryFile("w", suffix=".symbols") as renames:
@@ -41,7 +45,8 @@ def bundle(library: Path, search_folder: Path, output: Path) -> list[Path]:
         for name, original in originals.items():
             copy = copy_stripped(original, output / name)
             replacements = [word for pair in private_names.items() for word in ("--replace-needed", *pair)]
-            _tool("patchelf", "--set-soname", name, *replacements, copy)
+            soname = [] if original in companions else ["--set-soname", name]
+            _tool("patchelf", *soname, *replacements, copy)
             set_search_path(copy, "$ORIGIN")
             _tool("patchelf", "--rename-dynamic-symbols", renames.name, copy)
             _check_versions(copy)
@@ -82,9 +87,9 @@ def _needed(library: Path) -> list[str]:
     return [name for name in _tool("patchelf", "--print-needed", library).split() if not SYSTEM_LIBRARY.fullmatch(name)]
 
 
-def _dependencies(library: Path, search_folder: Path) -> dict[str, Path]:
+def _dependencies(users: Sequence[Path], search_folder: Path) -> dict[str, Path]:
     found: dict[str, Path] = {}
-    waiting = [library]
+    waiting = list(users)
     while waiting:
         user = waiting.pop()
         for name in _needed(user):
@@ -125,13 +130,14 @@ def main() -> None:
     library.add_argument("library", type=Path)
     library.add_argument("search_folder", type=Path)
     library.add_argument("output", type=Path)
+    library.add_argument("companions", type=Path, nargs="*")
     wrapper = commands.add_parser("wrapper", help="point a binding's native library, or a plug-in, at the bundle")
     wrapper.add_argument("wrapper", type=Path)
     wrapper.add_argument("output", type=Path)
     wrapper.add_argument("bundle_folder")
     options = parser.parse_args()
     if options.command == "library":
-        print(*bundle(options.library, options.search_folder, options.output), sep="\n")
+        print(*bundle(options.library, options.search_folder, options.output, options.companions), sep="\n")
     else:
         attach(options.wrapper, options.output, options.bundle_folder)
 

@@ -1,4 +1,4 @@
-"""The native half of the Java package. Maven runs `python -m tools.jni generate|bundle JAVA_HOME FOLDER`."""
+"""The native half of the Java package. Maven runs `python -m tools.jni generate|bundle|cuda JAVA_HOME FOLDER`."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from pathlib import Path
 
 from bindings.java.builders import builder_sources
 from tools.build import Build
-from tools.bundles import libcore_path, provide_bundle, run_bundler
+from tools.bundles import libcore_path, provide_bundle, run_bundler, write_cuda_bundle
 from tools.cache import CHECKOUT, made_once, short_hash
 from tools.console import exit_status, output_of
 from tools.jvm import jni_flags
@@ -56,13 +56,23 @@ def bundle(build: Build, java_home: Path, classes: Path) -> None:
     """Writes the contents of the platform jar."""
     wrapper = _provide_wrapper(build, java_home, _libcore(build))
     stage = provide_bundle(build)
-    files = {path.name: path.read_bytes() for path in sorted((stage / "lib").iterdir())}
     with tempfile.TemporaryDirectory() as folder:
         run_bundler(build, "wrapper", wrapper / LIBRARY, Path(folder) / LIBRARY, ".")
-        files[LIBRARY] = (Path(folder) / LIBRARY).read_bytes()
+        _write_resources(stage, [Path(folder) / LIBRARY], classes, RESOURCES)
+
+
+def bundle_cuda(build: Build, _java_home: Path, classes: Path) -> None:
+    """Writes the contents of the CUDA plug-in's jar."""
+    with tempfile.TemporaryDirectory() as folder:
+        write_cuda_bundle(build, Path(folder))
+        _write_resources(Path(folder), [], classes, f"{RESOURCES}-cuda")
+
+
+def _write_resources(stage: Path, others: list[Path], classes: Path, resources: str) -> None:
+    files = {path.name: path.read_bytes() for path in [*sorted((stage / "lib").iterdir()), *others]}
     joint_hash = short_hash(*(name + hashlib.sha256(content).hexdigest() for name, content in files.items()))
     index = [joint_hash, *(f"{len(content)} {name}" for name, content in files.items())]
-    _update(classes / RESOURCES, {**files, "index": "".join(line + "\n" for line in index).encode()})
+    _update(classes / resources, {**files, "index": "".join(line + "\n" for line in index).encode()})
     shutil.rmtree(classes / "META-INF" / "licenses", ignore_errors=True)
     shutil.copytree(stage / "licenses", classes / "META-INF" / "licenses")
 
@@ -125,7 +135,7 @@ def _update(folder: Path, files: dict[str, bytes]) -> None:
 
 
 def main() -> int:
-    steps = {"generate": generate, "bundle": bundle}
+    steps = {"generate": generate, "bundle": bundle, "cuda": bundle_cuda}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("step", choices=steps)
     parser.add_argument("java_home", type=Path)

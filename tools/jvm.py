@@ -106,11 +106,13 @@ def modules_of(files: Sequence[Path]) -> list[str]:
     return [".", *modules] if strays else modules
 
 
-def write_repository(build: Build, output: Path) -> None:
-    """Replaces `output` by a Maven repository with all the jars."""
+def write_repository(build: Build, output: Path, *, with_cuda: bool = False) -> None:
+    """Replaces `output` by a Maven repository with the jars."""
     partial = output.with_name(output.name + ".partial").resolve()
     shutil.rmtree(partial, ignore_errors=True)
     destination = f"-DaltDeploymentRepository=dist::{partial.as_uri()}"
-    run_maven(build, ["deploy", "-Dmaven.test.skip", "-Dmaven.install.skip", destination])
+    run_maven(
+        build, ["deploy", "-Dmaven.test.skip", "-Dmaven.install.skip", destination, *(["-Pcuda"] if with_cuda else [])]
+    )
     shutil.rmtree(output, ignore_errors=True)
     partial.rename(output)

@@ -10,6 +10,7 @@ from tools.cache import CHECKOUT
 from tools.console import DevError
 
 HANDLED_KEYS = "name description readme license requires-python dependencies optional-dependencies dynamic scripts"
+NVIDIA_PACKAGES = ("nvidia-cublas>=13,<14", "nvidia-cudnn-cu13>=9.17,<10", "nvidia-nccl-cu13>=2.28,<3")
 
 
 def version() -> str:
@@ -56,3 +57,18 @@ def python_metadata() -> str:
         (CHECKOUT / project["readme"]).read_text(encoding="utf-8"),
     ]
     return "\n".join(lines)
+
+
+def cuda_metadata() -> str:
+    """The text of the METADATA of the CUDA plug-in's wheel."""
+    lines = [
+        "Metadata-Version: 2.4",
+        "Name: mxcore-cuda",
+        f"Version: {version()}",
+        "Summary: The plug-in through which mxcore uses NVIDIA's GPUs",
+        "License-File: LICENSE",
+        f"Requires-Dist: mxcore=={version()}",
+        "Provides-Extra: nvidia",
+        *(f'Requires-Dist: {each}; extra == "nvidia"' for each in NVIDIA_PACKAGES),
+    ]
+    return "\n".join(lines) + "\n"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import shutil
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -35,16 +35,17 @@ def keep_notices(prefix: Path) -> None:
                 shutil.copyfile(prefix / name, kept / Path(name).name)
 
 
-def write_notices(prefix: Path, libraries: Sequence[Path], output: Path) -> None:
-    """Writes an index, and a folder of notices for each package that one of `libraries` came from."""
-    names = {str(library.relative_to(prefix)) for library in libraries}
+def write_notices(libraries: Mapping[Path, Sequence[Path]], output: Path, header_only: Sequence[str] = ()) -> None:
+    """Writes an index, and a folder of notices for each package that one of `libraries`, by prefix, came from."""
     index = ["mxcore comes with these libraries, as built by conda-forge. Their notices are in the folders here.", ""]
-    for record in _records(prefix):
-        if record["name"] in HEADER_ONLY or names.intersection(record["files"]):
-            if not _kept_folder(prefix, record).is_dir():
-                raise DevError(f"{record['name']} would be shipped, but has no licence notice in {prefix}")
-            shutil.copytree(_kept_folder(prefix, record), output / record["name"])
-            index.append(f"{record['name']} {record['version']} (build {record['build']}): {record.get('license')}")
+    for prefix, files in libraries.items():
+        names = {str(file.relative_to(prefix)) for file in files}
+        for record in _records(prefix):
+            if record["name"] in header_only or names.intersection(record["files"]):
+                if not _kept_folder(prefix, record).is_dir():
+                    raise DevError(f"{record['name']} would be shipped, but has no licence notice in {prefix}")
+                shutil.copytree(_kept_folder(prefix, record), output / record["name"])
+                index.append(f"{record['name']} {record['version']} (build {record['build']}): {record.get('license')}")
     shutil.copytree(GCC_LICENCES, output, dirs_exist_ok=True)
     (output / "README").write_text("\n".join([*index, "", GCC_NOTE]) + "\n", encoding="utf-8")
 

@@ -1,4 +1,4 @@
-"""The compilers, libraries and tools of toolchain.txt and cuda_toolchain.txt, installed from conda-forge on first use."""
+"""The compilers, libraries and tools of the two package lists, installed from conda-forge on first use."""
 
 from __future__ import annotations
 

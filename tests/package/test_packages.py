@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -85,6 +86,26 @@ def test_the_packages_carry_the_mpi_plugins_and_no_mpi(tmp_path, site, c_prefix)
     with contextlib.closing(Launcher(tmp_path)) as mpiexec:
         result = mpiexec(2, sys.executable, "-c", program, env={"PYTHONPATH": site})
     assert (result.returncode, result.stdout) == (0, "22"), result.stderr
+
+
+def test_without_mpi_the_error_says_what_to_install(tmp_path, c_prefix):
+    if re.search(r"libmpi(_abi|ch)?\.so\.12?\b", output_of("/sbin/ldconfig", "-p", folder=tmp_path)):
+        pytest.skip("this system has an MPI of its own")
+    (tmp_path / "store.c").write_text(
+        """#include <mxcore/mxcore.h>
+        #include <stdio.h>
+        int main(void) {
+          core_kvstore* store = NULL;
+          if (core_kvstore_create("dist_sync", NULL, &store) != CORE_DEVICE_ERROR) return 1;
+          puts(core_last_error());
+          return core_kvstore_create("local", NULL, &store);
+        }"""
+    )
+    output_of(os.environ["CC"], "store.c", f"-I{c_prefix}/include", f"-L{c_prefix}/lib", "-lcore", folder=tmp_path)
+    # The compiler adds its own folder, which has MPICH.
+    output_of("patchelf", "--set-rpath", c_prefix / "lib", "a.out", folder=tmp_path)
+    message = output_of("./a.out", folder=tmp_path, PATH="")
+    assert 'needs MPI, and none was found; install MPICH, with "pip install mpich"' in message
 
 
 def jar(dist, artifact, suffix=""):

@@ -22,7 +22,6 @@ import java.nio.file.attribute.PosixFilePermissions;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
-import java.util.Map;
 import java.util.Set;
 import java.util.zip.CRC32;
 
@@ -71,11 +70,11 @@ record NativeCache(Path root, boolean temporary) {
     /** The folder with the bundle's files. One that is missing or cut is written again. */
     Path unpack(NativeBundle bundle) throws IOException {
         Path folder = folder(bundle.hash());
-        for (Map.Entry<String, Long> entry : bundle.sizes().entrySet()) {
-            Path file = folder.resolve(entry.getKey());
-            provide(file, () -> Files.size(file) == entry.getValue(), () -> bundle.open(entry.getKey()));
-            if (Files.size(file) != entry.getValue()) {
-                throw new IOException(entry.getKey() + " in the jar does not have the size that its index states");
+        for (NativeBundle.Member member : bundle.members()) {
+            Path file = folder.resolve(member.name());
+            provide(file, () -> Files.size(file) == member.size(), member::open);
+            if (Files.size(file) != member.size()) {
+                throw new IOException(member.name() + " in the jar does not have the size that its index states");
             }
         }
         return folder;
