@@ -8,6 +8,7 @@ import csv
 import gzip
 import hashlib
 import io
+import lzma
 import stat
 import tarfile
 import zipfile
@@ -26,6 +27,8 @@ def files_under(folder: Path, prefix: str = "") -> dict[str, Path]:
 
 
 def write_tar(archive: Path, files: Mapping[str, Path]) -> None:
+    """Compressed with xz if the name ends so, and otherwise with gzip."""
+
     def neutral(member: tarfile.TarInfo) -> tarfile.TarInfo:
         member.uid = member.gid = 0
         member.uname = member.gname = ""
@@ -35,7 +38,7 @@ def write_tar(archive: Path, files: Mapping[str, Path]) -> None:
 
     with contextlib.ExitStack() as stack:
         file = stack.enter_context(_replacing(archive))
-        compressed = stack.enter_context(gzip.GzipFile("", "wb", 6, file, TIMESTAMP))
+        compressed = stack.enter_context(_compressing(file, archive.suffix))
         tar = stack.enter_context(tarfile.open(fileobj=compressed, mode="w"))
         for name in sorted(files):
             tar.add(files[name], name, filter=neutral)
@@ -59,6 +62,10 @@ def write_wheel(archive: Path, files: Mapping[str, Path], info_folder: str) -> N
             rows.writerow([name, f"sha256={digest}", len(content)])
         rows.writerow([f"{info_folder}/RECORD", "", ""])
         add(f"{info_folder}/RECORD", record.getvalue().encode(), 0)
+
+
+def _compressing(file: BinaryIO, suffix: str) -> lzma.LZMAFile | gzip.GzipFile:
+    return lzma.LZMAFile(file, "wb", preset=1) if suffix == ".xz" else gzip.GzipFile("", "wb", 6, file, TIMESTAMP)
 
 
 def _permissions(mode: int) -> int:

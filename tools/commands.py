@@ -47,10 +47,11 @@ def _parser() -> argparse.ArgumentParser:
     )
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
-    def add(name: str, summary: str, operand: str = "", operand_help: str = "") -> None:
+    def add(name: str, summary: str, operand: str = "", operand_help: str = "") -> argparse.ArgumentParser:
         command = commands.add_parser(name, help=summary, description=summary)
         if operand:
             command.add_argument("operands", nargs="*", metavar=operand, help=operand_help)
+        return command
 
     add("demo", "go from a folder of pictures to a C program that names them")
     add("build", "build everything, or some targets", "TARGET", "core, python, java, cuda, a folder of core/, a file")
@@ -63,7 +64,9 @@ def _parser() -> argparse.ArgumentParser:
     add("run", "run the command that follows with the toolchain and the built Python package")
     add("lint", "check layout, style and types", "PATH", "a file or folder; by default all")
     add("format", "lay out source files", "PATH", "a file or folder; by default all")
-    add("package", "write the wheel, the C archive and a Maven repository to dist/")
+    package = add("package", "write the wheel, the C archive and a Maven repository to dist/")
+    package.add_argument("--cuda", action="store_true", help="also package the CUDA plug-in")
+    add("gpu-bundle", "write an archive to dist/ that checks and times mxcore on a machine with a GPU")
     add("bench", "time mxcore and its peers; `./dev bench -- --help` lists the options", "ROW", "by default all")
     return parser
 
@@ -83,7 +86,9 @@ def _dispatch(options: argparse.Namespace, passed_on: list[str]) -> int:
     elif options.command == "format":
         format_sources(build, options.operands)
     elif options.command == "package":
-        _hand_over(build, "tools.package", [str(CHECKOUT / "dist")])
+        _hand_over(build, "tools.package", [str(CHECKOUT / "dist"), *(["--cuda"] if options.cuda else [])])
+    elif options.command == "gpu-bundle":
+        _hand_over(build, "tools.gpu_bundle", [str(CHECKOUT / "dist")])
     elif options.command == "bench":
         build.make(["python"])
         _hand_over(build, "benchmarks", [*options.operands, *passed_on])
