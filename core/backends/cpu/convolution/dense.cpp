@@ -143,11 +143,13 @@ class DenseKernel {
       most_pixels = std::max(most_pixels, walk.pixels());
       most_taps_ = std::max(most_taps_, walk.taps());
     }
-    // Weights that do not all stay in the cache leave room there for the block that is being fetched.
+    // A block of weights leaves room in the cache for the next, which is being fetched. Ranges are short enough that
+    // threads mostly part the pixels and not the filters, and so read what they wrote in the step before.
+    constexpr std::int64_t longest_range = 100;
     const std::int64_t panels = divide_up(pass.width(), pass.kernels.panel);
     const std::int64_t room = second_level_cache_bytes() / (most_taps_ * pass.depth() * pass.kernels.panel * 4);
-    blocks_ = panels <= room / 2 ? 1 : divide_up(panels, std::max<std::int64_t>(room / 4, 1));
-    ranges_ = divide_up(most_pixels, blocks_ == 1 ? 96 : 256);
+    blocks_ = divide_up(panels, std::max<std::int64_t>(room / 2, 1));
+    ranges_ = divide_up(most_pixels, longest_range);
     if (blocks_ * ranges_ < 8 * threads) {
       const bool is_small = pass.problem.flops() < 2e5 * threads;
       if (is_small) threads_ = 1;

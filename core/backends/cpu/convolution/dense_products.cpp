@@ -39,17 +39,19 @@ struct Fetcher {
 };
 constexpr std::int64_t weight_fetches_in_a_turn = pieces(panel, 2 * line);
 
-/// One tile's part of a `PixelProducts`.
+/// The part of a `PixelProducts` that tiles of one size do: a few pixels, and panels of one width.
 struct PixelTask {
   PixelProducts part;
+  /// As many as `part.places`, where the output is fetched for the next task.
+  const std::int64_t* next_places;
   const Finish& finish;
   float* output;
   Fetcher weights;
   Fetcher data;
 };
 
-HWY_NOINLINE void finish_kept(const PixelTask& task, const float* sums, std::int64_t rows) {
-  for (std::int64_t filter = 0; filter < task.part.filters; filter += lanes) {
+HWY_NOINLINE void finish_kept(const PixelTask& task, const float* sums, std::int64_t rows, std::int64_t first) {
+  for (std::int64_t filter = first; filter < std::min(first + panel, task.part.filters); filter += lanes) {
     const Finisher<false> finisher(task.finish, task.output, task.part.first_filter + filter,
                                    task.part.filters - filter);
     for (std::int64_t row = 0; row < rows; ++row, sums += lanes) finisher(load(sums), task.part.places[row]);
@@ -59,41 +61,63 @@ HWY_NOINLINE void finish_kept(const PixelTask& task, const float* sums, std::int
 template <int rows, int vectors>
 struct PixelTile {
   static void run(PixelTask& task) {
-    const PixelProducts& part = task.part;
-    Sums<rows, vectors> sums;
+    const PixelProducts part = task.part;
+    const Finish finish = task.finish;
+    float* const output = task.output;
+    const bool is_simple = finish.is_simple();
+    std::int64_t places[rows];
+    std::int64_t next_places[rows];
+    std::copy_n(part.places, rows, places);
+    std::copy_n(task.next_places, rows, next_places);
+    const auto fetch_panel = [&](const float* pixels) HWY_ATTR __attribute__((always_inline)) {
+      UNROLLED for (int row = 0; row < rows; ++row) {
+        UNROLLED for (std::int64_t at = 0; at < vectors * lanes; at += line) fetch_at(pixels, next_places[row] + at);
+      }
+    };
     const float* right = part.weights;
     Fetcher weights = task.weights;
     Fetcher data = task.data;
-    for (std::int64_t tap = 0; tap < part.taps; ++tap) {
-      // The index counts up to zero, which spares a register and a comparison.
-      const float* ends[rows];
-      UNROLLED for (int row = 0; row < rows; ++row) ends[row] = part.sources[(row * part.taps) + tap] + part.channels;
-      const auto step = [&](std::int64_t at) HWY_ATTR {
-        sums.add([&](int row) HWY_ATTR { return ends[row][at]; }, right);
-        next_row<vectors>(right);
-      };
-      std::int64_t at = -part.channels;
-      _Pragma("GCC unroll 1") for (; at % turn != 0; ++at) step(at);
-      for (; at != 0; at += turn) {
-        UNROLLED for (std::int64_t count = 0; count < weight_fetches_in_a_turn; ++count) weights();
-        data();
-        UNROLLED for (std::int64_t offset = 0; offset < turn; ++offset) step(at + offset);
-        asm("" : "+r"(at));
+    for (std::int64_t filter = 0; filter < part.filters; filter += panel) {
+      const std::int64_t first = part.first_filter + filter;
+      fetch_panel(output + first);
+      if (finish.residual != nullptr && finish.residual != output) fetch_panel(finish.residual + first);
+      if (finish.fork != nullptr) fetch_panel(finish.fork + first);
+
+      Sums<rows, vectors> sums;
+      for (std::int64_t tap = 0; tap < part.taps; ++tap) add_tap(sums, part, tap, right, weights, data);
+
+      if (HWY_LIKELY(is_simple && filter + (vectors * lanes) <= part.filters)) {
+        UNROLLED for (int vector = 0; vector < vectors; ++vector) {
+          const Finisher<true> finisher(finish, output, first + (vector * lanes));
+          UNROLLED for (int row = 0; row < rows; ++row) finisher(sums.at[row][vector], places[row]);
+        }
+        continue;
       }
+      HWY_ALIGN float kept[rows * vectors * lanes];
+      UNROLLED for (int at = 0; at < rows * vectors; ++at) store(sums.at[at % rows][at / rows], kept + (at * lanes));
+      finish_kept(task, kept, rows, filter);
     }
     task.weights.at = weights.at;
     task.data.at = data.at;
+  }
 
-    if (HWY_LIKELY(part.filters == vectors * lanes && task.finish.is_simple())) {
-      UNROLLED for (int vector = 0; vector < vectors; ++vector) {
-        const Finisher<true> finisher(task.finish, task.output, part.first_filter + (vector * lanes));
-        UNROLLED for (int row = 0; row < rows; ++row) finisher(sums.at[row][vector], part.places[row]);
-      }
-      return;
+  static HWY_INLINE void add_tap(Sums<rows, vectors>& sums, const PixelProducts& part, std::int64_t tap,
+                                 const float*& right, Fetcher& weights, Fetcher& data) {
+    // The index counts up to zero, which spares a register and a comparison.
+    const float* ends[rows];
+    UNROLLED for (int row = 0; row < rows; ++row) ends[row] = part.sources[(row * part.taps) + tap] + part.channels;
+    const auto step = [&](std::int64_t at) HWY_ATTR {
+      sums.add([&](int row) HWY_ATTR { return ends[row][at]; }, right);
+      next_row<vectors>(right);
+    };
+    std::int64_t at = -part.channels;
+    _Pragma("GCC unroll 1") for (; at % turn != 0; ++at) step(at);
+    for (; at != 0; at += turn) {
+      UNROLLED for (std::int64_t count = 0; count < weight_fetches_in_a_turn; ++count) weights();
+      data();
+      UNROLLED for (std::int64_t offset = 0; offset < turn; ++offset) step(at + offset);
+      asm("" : "+r"(at));
     }
-    HWY_ALIGN float kept[rows * vectors * lanes];
-    UNROLLED for (int at = 0; at < rows * vectors; ++at) store(sums.at[at % rows][at / rows], kept + (at * lanes));
-    finish_kept(task, kept, rows);
   }
 };
 
@@ -101,35 +125,25 @@ struct PixelTile {
 void multiply(const PixelProducts& all, const Finish& finish, float* output) {
   using Tiles = Tiling<PixelTile, tallest>;
   const std::int64_t depth = all.taps * all.channels;
-  const std::int64_t panels = pieces(all.filters, panel);
-  const std::int64_t turns = panels * all.taps * (all.channels / turn);
+  const std::int64_t turns = pieces(all.filters, panel) * all.taps * (all.channels / turn);
+  const std::int64_t whole = all.filters / panel * panel;
   const Tiles tiles(all.pixels, panel_vectors);
-  const std::int64_t last_vectors = pieces(all.filters - ((panels - 1) * panel), lanes);
-  PixelTask task{all, finish, output,
-                 Fetcher(all.next_weights, depth * all.filters, tiles.count() * turns * weight_fetches_in_a_turn),
-                 Fetcher(nullptr, 0, 0)};
+  const Fetcher weights(all.next_weights, depth * all.filters, tiles.count() * turns * weight_fetches_in_a_turn);
+  PixelTask task{all, nullptr, finish, output, weights, Fetcher(nullptr, 0, 0)};
   tiles.for_each_height([&](std::int64_t first, std::int64_t height) HWY_ATTR {
     const std::int64_t next = first + height;
-    const std::int64_t next_end = std::min(next + height, all.pixels);
     task.part.sources = all.sources + (first * all.taps);
     task.part.places = all.places + first;
-    if (all.taps > 0) {
-      task.data = Fetcher(all.sources[(next * all.taps) - 1], (height + 1) * all.channels, turns);
-    }
-    for (std::int64_t filter = 0; filter < all.filters; filter += panel) {
+    task.next_places = all.places + std::min(next, all.pixels - height);
+    if (all.taps > 0) task.data = Fetcher(all.sources[(next * all.taps) - 1], (height + 1) * all.channels, turns);
+    const auto run = [&](std::int64_t filter, std::int64_t count) HWY_ATTR {
       task.part.first_filter = all.first_filter + filter;
-      task.part.filters = std::min(panel, all.filters - filter);
+      task.part.filters = count;
       task.part.weights = all.weights + (filter * depth);
-      for (std::int64_t row = next; row < next_end; ++row) {
-        UNROLLED for (std::int64_t offset = 0; offset < panel; offset += line) {
-          const std::int64_t place = all.places[row] + task.part.first_filter + offset;
-          fetch_at(output, place);
-          if (finish.residual != nullptr && finish.residual != output) fetch_at(finish.residual, place);
-          if (finish.fork != nullptr) fetch_at(finish.fork, place);
-        }
-      }
-      Tiles::of(height, filter + panel < all.filters ? panel_vectors : last_vectors)(task);
-    }
+      if (count > 0) Tiles::of(height, pieces(std::min(count, panel), lanes))(task);
+    };
+    run(0, whole);
+    run(whole, all.filters - whole);
   });
 }
 
