@@ -5,6 +5,7 @@
 
 namespace mxcore::scheduling {
 
+// NOLINTNEXTLINE(modernize-pass-by-value): the caller keeps its settings, so a copy is made either way.
 ScheduleBuilder::ScheduleBuilder(const Program& program, Device& device, const CompileSettings& settings)
     : program_(program),
       device_(device),
