@@ -207,8 +207,6 @@ def test_what_keeps_a_job_from_starting_is_named(mpiexec, python, variables, exp
 
 
 def test_the_manuals_example(mpiexec):
-    example = re.search(
-        r"## The store\n.*?```python\n(.*?)```", (CHECKOUT / "docs/distributed.md").read_text(), re.DOTALL
-    )
+    example = re.search(r"```python\n(.*?)```", (CHECKOUT / "docs/kvstore.md").read_text(), re.DOTALL)
     result = mpiexec(2, sys.executable, "-c", example[1])
     assert (result.returncode, result.stderr) == (0, "")

@@ -54,7 +54,7 @@ def test_the_compilers_test_and_the_manual_know_every_primitive():
         names(rf"{row}<(\w+)>", CHECKOUT / "tests/gpu_tables/compiler_test.cpp") for row in ("on_gpu", "on_cpu")
     )
     assert on_gpu | on_cpu == declared
-    table = (CHECKOUT / "docs/architecture.md").read_text().partition("| Left to the CPU |")[2].partition("\n\n")[0]
+    table = (CHECKOUT / "docs/cuda-backend.md").read_text().partition("| Left to the CPU |")[2].partition("\n\n")[0]
     assert set(re.findall(r"`(\w+)`", table)) == on_cpu
 
 
