@@ -44,6 +44,7 @@ subdir('gpu_plugin')
 subdir('gpu_tables')
 
 subdir('distributed')
+subdir('fuzz')
 subdir('gpu')
 subdir('languages')
 subdir('peers')

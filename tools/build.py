@@ -19,7 +19,7 @@ from tools.toolchain import Toolchain
 # a link that is in the same place for every checkout lets all clones share their compiled objects.
 COMPILER_SCRIPT = """#!/usr/bin/env bash
 checkout={checkout}
-CCACHE_DIR={ccache_folder} exec {ccache} {compiler} "${{@/"$checkout"/../source}}"
+{before}CCACHE_DIR={ccache_folder} exec {ccache} {compiler} "${{@/"$checkout"/../source}}"
 """
 
 
@@ -51,6 +51,10 @@ class Build:
             "ORT_DISABLE_TELEMETRY": "1",  # or ONNX Runtime, in tests and benchmarks, would report to its makers
         }
 
+    def variables_for_python(self) -> dict[str, str]:
+        """What Python needs beyond `environment` to load the built package."""
+        return {}
+
     def targets(self) -> dict[str, Target]:
         with self._locked():
             self._configure()
@@ -68,21 +72,30 @@ class Build:
     def _locked(self) -> AbstractContextManager[None]:
         return locked(self.home / f"{self.folder.name}.lock")
 
+    def _compiler_names(self) -> tuple[str, str]:
+        """Those of `_compilers` that Meson gets for C and for C++."""
+        return "gcc", "g++"
+
     def _compilers(self) -> dict[str, list[str]]:
         """The commands that get a script of that name in `home`, which puts ccache before them."""
         return {name: [str(self.toolchain.gnu_program(name))] for name in ("gcc", "g++")}
 
+    def _before_compiler(self, _name: str) -> str:
+        """Lines for the start of that compiler's script."""
+        return ""
+
     def _setup_options(self) -> list[str]:
-        return []
+        return ["--werror"]
 
     def _ninja(self) -> list[str]:
         return [str(self.toolchain.program("ninja"))]
 
     def _meson_environment(self) -> dict[str, str]:
+        c_compiler, cpp_compiler = self._compiler_names()
         return {
             **self.toolchain.environment(),
-            "CC": str(self.home / "gcc"),
-            "CXX": str(self.home / "g++"),
+            "CC": str(self.home / c_compiler),
+            "CXX": str(self.home / cpp_compiler),
             "PKG_CONFIG_LIBDIR": os.pathsep.join(
                 str(self.toolchain.prefix / folder / "pkgconfig") for folder in ("lib", "share")
             ),
@@ -97,7 +110,7 @@ class Build:
             shutil.rmtree(self.folder, ignore_errors=True)
             self._write_compiler_scripts()
             self._remove_abandoned_builds()
-            command = [self.toolchain.program("meson"), "setup", "--werror", self.folder, CHECKOUT]
+            command = [self.toolchain.program("meson"), "setup", self.folder, CHECKOUT]
             output_of([*map(str, command), *self._setup_options()], "configuring", environment=environment)
 
     def _write_compiler_scripts(self) -> None:
@@ -111,6 +124,7 @@ class Build:
             script.write_text(
                 COMPILER_SCRIPT.format(
                     checkout=shlex.quote(os.path.relpath(CHECKOUT, self.folder)),
+                    before=self._before_compiler(name),
                     ccache_folder=shlex.quote(str(cache_folder() / "ccache")),
                     ccache=shlex.quote(str(self.toolchain.program("ccache"))),
                     compiler=shlex.join(command),

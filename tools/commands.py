@@ -13,6 +13,8 @@ from tools.console import DevError, exit_status
 from tools.cuda import CudaBuild
 from tools.demo import run_demo
 from tools.formatting import format_sources
+from tools.fuzzing import run_fuzzers
+from tools.instrumented import ADDRESS, SANITIZERS, InstrumentedBuild
 from tools.jvm import MODULES, only, run_maven
 from tools.linting import lint
 from tools.testing import run_tests
@@ -23,7 +25,7 @@ def main(arguments: Sequence[str]) -> int:
     own, passed_on = _split(list(arguments))
     parser = _parser()
     options = parser.parse_args(own)
-    if passed_on and options.command not in ("test", "run", "bench"):
+    if passed_on and options.command not in ("test", "run", "bench", "fuzz", "coverage"):
         parser.error(f"{options.command} takes no arguments after --")
     if options.command == "run" and not passed_on:
         parser.error("run needs a command")
@@ -54,13 +56,18 @@ def _parser() -> argparse.ArgumentParser:
         return command
 
     add("demo", "go from a folder of pictures to a C program that names them")
-    add("build", "build everything, or some targets", "TARGET", "core, python, java, cuda, a folder of core/, a file")
-    add(
+    building = add(
+        "build", "build everything, or some targets", "TARGET", "core, python, java, cuda, a folder of core/, a file"
+    )
+    testing = add(
         "test",
         "build and run tests; arguments after -- go to them",
         "NAME",
         "java, or a folder of tests/ or tests/core/",
     )
+    for command in (building, testing):
+        command.add_argument("--sanitize", choices=SANITIZERS, help="use ASan and UBSan, or TSan")
+    add("fuzz", "run fuzzers for ten minutes each; arguments after -- go to libFuzzer", "TARGET", "by default all")
     add("run", "run the command that follows with the toolchain and the built Python package")
     add("lint", "check layout, style and types", "PATH", "a file or folder; by default all")
     add("format", "lay out source files", "PATH", "a file or folder; by default all")
@@ -73,12 +80,16 @@ def _parser() -> argparse.ArgumentParser:
 
 def _dispatch(options: argparse.Namespace, passed_on: list[str]) -> int:
     build = Build(provide_toolchain())
+    if getattr(options, "sanitize", None):
+        build = InstrumentedBuild(build.toolchain, SANITIZERS[options.sanitize])
     if options.command == "demo":
         run_demo(build)
     elif options.command == "build":
         _build(build, options.operands)
     elif options.command == "test":
         return run_tests(build, options.operands, passed_on)
+    elif options.command == "fuzz":
+        return run_fuzzers(InstrumentedBuild(build.toolchain, ADDRESS), options.operands, passed_on)
     elif options.command == "run":
         _replace_process(passed_on, _run_environment(build))
     elif options.command == "lint":

@@ -36,4 +36,4 @@ class CudaBuild(Build):
 
     def _setup_options(self) -> list[str]:
         options = {"cuda": provide_cuda_toolkit(), "nvcc": self._nvcc, "cudnn": "enabled", "nccl": "enabled"}
-        return [f"-D{name}={value}" for name, value in options.items()]
+        return [*super()._setup_options(), *(f"-D{name}={value}" for name, value in options.items())]

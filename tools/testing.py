@@ -97,7 +97,7 @@ def _programs(targets: dict[str, Target]) -> list[Suite]:
 def _pytest_suite(build: Build, folder: Path, targets: list[str]) -> Suite:
     python = PYTORCH.python() if folder.name == PEERS else build.toolchain.program("python")
     command = [str(python), "-m", "pytest", "-q", str(folder), "-o", f"cache_dir={build.home / 'pytest'}"]
-    return Suite(folder.name, targets, command, "--junitxml=")
+    return Suite(folder.name, targets, command, "--junitxml=", build.variables_for_python())
 
 
 def _needed_by_pytest(suite: str, targets: dict[str, Target]) -> list[str]:

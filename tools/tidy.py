@@ -19,7 +19,7 @@ from tools.console import processor_count, say
 from tools.cuda import PLUGIN_SOURCES, PLUGIN_TESTS, CudaBuild
 from tools.includes import files_read
 from tools.jvm import jni_flags, provide_jvm
-from tools.toolchain import TRIPLE, Toolchain
+from tools.toolchain import Toolchain
 
 FINDING_START = re.compile(r"^(?=\S+:\d+:\d+: (?:error|warning): )", re.MULTILINE)
 
@@ -110,8 +110,7 @@ def _is_written_by_hand(path: Path, build: Build) -> bool:
 def _unit(build: Build, source: Path, command: list[str]) -> Unit:
     """Turns GCC's command into flags for Clang, which is to read GCC's standard library."""
     prefix = build.toolchain.prefix
-    flags = [f"--target={TRIPLE}", f"--sysroot={prefix / TRIPLE / 'sysroot'}", f"--gcc-toolchain={prefix}"]
-    flags += ["-Wall", "-Wextra", "-Wno-missing-field-initializers"]
+    flags = [*build.toolchain.clang_flags(), "-Wall", "-Wextra", "-Wno-missing-field-initializers"]
     folders = []
     words = iter(command)
     for word in words:

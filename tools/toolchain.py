@@ -1,4 +1,4 @@
-"""The compilers, libraries and tools of the two package lists, installed from conda-forge on first use."""
+"""The compilers, libraries and tools of the package lists, installed from conda-forge on first use."""
 
 from __future__ import annotations
 
@@ -34,6 +34,14 @@ class Toolchain:
     def gnu_program(self, name: str) -> Path:
         """A program of GCC or binutils, such as "g++" or "nm"."""
         return self.program(f"{TRIPLE}-{name}")
+
+    def clang(self, driver: str) -> Path:
+        """The program "clang" or "clang++", whose name ends in its version."""
+        return next((self.prefix / "bin").glob(f"{driver}-[0-9]*"))
+
+    def clang_flags(self) -> list[str]:
+        """What makes Clang use GCC's standard library and sysroot."""
+        return [f"--target={TRIPLE}", f"--sysroot={self.prefix / TRIPLE / 'sysroot'}", f"--gcc-toolchain={self.prefix}"]
 
     def environment(self) -> dict[str, str]:
         """The caller's variables, changed to use these tools. Activating would add -march and other unwanted flags."""
@@ -71,18 +79,27 @@ def provide_toolchain() -> Toolchain:
         raise DevError(f"conda-forge's compilers do not work under {cache}; set MXCORE_CACHE to a path without spaces")
     packages = package_list()
     prefix = cache / "toolchains" / short_hash(CHANNEL, *packages)
-    return Toolchain(made_once(prefix, lambda folder: _install("compilers and libraries", packages, folder)))
+    return Toolchain(made_once(prefix, lambda folder: _install("compilers and libraries (3 GB)", packages, folder)))
 
 
 def provide_cuda_toolkit() -> Path:
     """The prefix of cuda_toolchain.txt. It is apart, so that only those who build the CUDA plug-in wait for it."""
-    packages = package_list("cuda_toolchain.txt")
-    prefix = cache_folder() / "toolchains" / f"cuda-{short_hash(CHANNEL, *packages)}"
-    return made_once(prefix, lambda folder: _install("nvcc and NVIDIA's libraries", packages, folder))
+    return _provide_extra("cuda", "nvcc and NVIDIA's libraries (2 GB)")
+
+
+def provide_llvm_tools() -> Path:
+    """The prefix of llvm_toolchain.txt, for the instrumented builds."""
+    return _provide_extra("llvm", "LLVM's linker and tools")
+
+
+def _provide_extra(name: str, what: str) -> Path:
+    packages = package_list(f"{name}_toolchain.txt")
+    prefix = cache_folder() / "toolchains" / f"{name}-{short_hash(CHANNEL, *packages)}"
+    return made_once(prefix, lambda folder: _install(what, packages, folder))
 
 
 def _install(what: str, packages: list[str], prefix: Path) -> None:
-    say(f"installing {what} from {CHANNEL} into {prefix} (once; 2 to 3 GB)")
+    say(f"installing {what} from {CHANNEL} into {prefix}, once")
     install_packages(packages, prefix)
     keep_notices(prefix)
 

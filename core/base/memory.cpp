@@ -23,6 +23,13 @@ constexpr std::size_t mapped_from = 2 * megabyte;
 /// Blocks from this size up may be a WeightHeap's. They are mapped if, and only if, they begin at a page.
 constexpr std::size_t maybe_mapped_from = 16 * page_bytes;
 
+/// A sanitizer knows where a block ends, and that it is freed, only if the C library gave exactly that block.
+#ifdef MXCORE_SANITIZED
+constexpr bool only_plain_blocks = true;
+#else
+constexpr bool only_plain_blocks = false;
+#endif
+
 /// Of this thread, the outermost.
 thread_local WeightHeap* current_heap = nullptr;
 
@@ -46,8 +53,10 @@ std::span<std::byte> map_pages(std::size_t bytes) {
 }
 
 void* try_allocate(std::size_t bytes) {
-  if (bytes < maybe_mapped_from)
-    return std::aligned_alloc(memory_alignment, aligned_size(std::max<std::size_t>(bytes, 1)));
+  if (only_plain_blocks || bytes < maybe_mapped_from) {
+    void* block = nullptr;
+    return ::posix_memalign(&block, memory_alignment, std::max<std::size_t>(bytes, 1)) == 0 ? block : nullptr;
+  }
   if (bytes > SIZE_MAX / 2) return nullptr;
   if (void* const pages = current_heap != nullptr ? current_heap->take(in_pages(bytes)) : nullptr) return pages;
   if (bytes >= mapped_from) return map_pages(in_pages(bytes)).data();
@@ -106,7 +115,7 @@ void* allocate_host(std::size_t bytes) {
 }
 
 void release_host(void* memory, std::size_t bytes) noexcept {
-  if (bytes < maybe_mapped_from) {
+  if (only_plain_blocks || bytes < maybe_mapped_from) {
     std::free(memory);
   } else if (reinterpret_cast<std::uintptr_t>(memory) % page_bytes != 0) {
     std::free(static_cast<std::byte*>(memory) - memory_alignment);

@@ -1,0 +1,128 @@
+"""Builds by Clang that check or count as they run: under sanitizers, and for coverage. Each has a folder of its own."""
+
+from __future__ import annotations
+
+import shlex
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from tools.build import Build
+from tools.cache import cache_folder, made_once, short_hash
+from tools.console import output_of
+from tools.toolchain import Toolchain, provide_llvm_tools
+
+
+@dataclass(frozen=True)
+class Instrumentation:
+    name: str
+    flags: tuple[str, ...]
+    runtime: str = ""  # the library that a program which we did not build, such as Python, has to load first
+    variables: dict[str, str] = field(default_factory=dict)
+
+
+# It also has libFuzzer's counters, so that one build serves the tests and the fuzzers.
+ADDRESS = Instrumentation(
+    "address",
+    (
+        "-fsanitize=address,undefined,fuzzer-no-link",
+        "-fno-sanitize-recover=all",
+        "-D_GLIBCXX_ASSERTIONS",
+        "-DMXCORE_SANITIZED",
+    ),
+    "asan",
+    {"ASAN_OPTIONS": "allocator_may_return_null=1:handle_abort=1", "UBSAN_OPTIONS": "print_stacktrace=1"},
+)
+THREAD = Instrumentation(
+    "thread",
+    ("-fsanitize=thread", "-DMXCORE_SANITIZED"),
+    "tsan",
+    {"TSAN_OPTIONS": "allocator_may_return_null=1:halt_on_error=1:die_after_fork=0"},
+)
+# A byte for each region says whether it ran. Counters that all threads write would make kernels many times slower.
+COVERAGE = Instrumentation(
+    "coverage", ("-fprofile-instr-generate", "-fcoverage-mapping", "-mllvm", "-enable-single-byte-coverage=true")
+)
+SANITIZERS = {kind.name: kind for kind in (ADDRESS, THREAD)}
+
+# Code that libFuzzer does not watch. Vector kernels would only be slowed, and no fuzzer runs the rest.
+UNGUIDED = "fun:*N_AVX* fun:*N_SSE2* src:*/tests/core/* src:*/tests/capi/* src:*/tests/gpu_* src:*/backends/cuda/*"
+
+# Parsing these is over half of Clang's work on most files, so it does that once. Only the tests are unoptimised.
+STANDARD_HEADERS = (
+    "algorithm array atomic chrono cmath cstdint cstring deque filesystem format functional limits map memory mutex "
+    "numeric optional ranges set span stdexcept string thread unordered_map unordered_set utility variant vector"
+)
+PRECOMPILED = {"-O1": STANDARD_HEADERS, "-O0": STANDARD_HEADERS + " gmock/gmock.h"}
+# As Meson has them. A precompiled header serves only files with the same settings.
+LANGUAGE_FLAGS = ("-std=c++20", "-DNDEBUG", "-D_FILE_OFFSET_BITS=64", "-ffp-contract=off")
+
+# Meson's own trials, which have other settings, are the commands without -MQ.
+PRECOMPILED_SCRIPT = """export CCACHE_SLOPPINESS=pch_defines,time_macros CCACHE_PCH_EXTSUM=1
+for word; do
+  case $word in -O[01]) level=$word ;; -MQ) set -- "$@" -fPIC -include-pch {folder}/headers$level.pch ;; esac
+done
+"""
+
+
+class InstrumentedBuild(Build):
+    def __init__(self, toolchain: Toolchain, kind: Instrumentation) -> None:
+        super().__init__(toolchain)
+        self.kind = kind
+        self.llvm_tools = provide_llvm_tools() / "bin"
+        self._flags = [*toolchain.clang_flags(), "-pthread", "-gline-tables-only", "-fdebug-compilation-dir=."]
+        self._flags += kind.flags
+        settings = [str(self.llvm_tools), *self._flags, *LANGUAGE_FLAGS, *PRECOMPILED.values(), UNGUIDED]
+        self._key = f"{kind.name}-{short_hash(*settings)}"
+        self.folder = self.home / self._key
+
+    def environment(self) -> dict[str, str]:
+        symbolizer = str(self.llvm_tools / "llvm-symbolizer")
+        variables = {**self.kind.variables, "ASAN_SYMBOLIZER_PATH": symbolizer, "TSAN_SYMBOLIZER_PATH": symbolizer}
+        return {**variables, **super().environment()}
+
+    def variables_for_python(self) -> dict[str, str]:
+        if not self.kind.runtime:
+            return {}
+        # Python frees little at its end, and the runtime has to find the C++ library to catch what is thrown.
+        libraries = [self._runtime(), self.toolchain.prefix / "lib" / "libstdc++.so.6"]
+        return {"LD_PRELOAD": " ".join(map(str, libraries)), "LSAN_OPTIONS": "detect_leaks=0"}
+
+    def _runtime(self) -> Path:
+        return next(self.toolchain.prefix.glob(f"lib/clang/*/lib/*/libclang_rt.{self.kind.runtime}-x86_64.so"))
+
+    def _compiler_names(self) -> tuple[str, str]:
+        return f"{self._key}-clang", f"{self._key}-clang++"
+
+    def _compilers(self) -> dict[str, list[str]]:
+        flags = [*self._flags, "-Qunused-arguments", f"--ld-path={self.llvm_tools / 'ld.lld'}"]
+        if self.kind.runtime:
+            flags += ["-shared-libsan", f"-Wl,-rpath,{self._runtime().parent}"]
+        if self.kind is ADDRESS:
+            flags.append(f"-fsanitize-coverage-ignorelist={self._shared_files() / 'unguided.txt'}")
+        return {
+            name: [str(self.toolchain.clang(driver)), *flags]
+            for name, driver in zip(self._compiler_names(), ("clang", "clang++"))
+        }
+
+    def _before_compiler(self, name: str) -> str:
+        return PRECOMPILED_SCRIPT.format(folder=shlex.quote(str(self._shared_files()))) if name.endswith("++") else ""
+
+    def _shared_files(self) -> Path:
+        """They are outside the build folder, so that all checkouts give ccache the same commands."""
+        return made_once(cache_folder() / "precompiled" / self._key, self._write_shared_files)
+
+    def _write_shared_files(self, folder: Path) -> None:
+        folder.mkdir()
+        (folder / "unguided.txt").write_text(UNGUIDED.replace(" ", "\n"))
+        for level, headers in PRECOMPILED.items():
+            source, result = folder / f"headers{level}.h", folder / f"headers{level}.pch"
+            source.write_text("".join(f"#include <{header}>\n" for header in headers.split()))
+            command = [str(self.toolchain.clang("clang++")), *self._flags, *LANGUAGE_FLAGS, level, "-fPIC"]
+            command += ["-isystem", str(self.toolchain.prefix / "include"), "-fpch-instantiate-templates"]
+            output_of([*command, "-x", "c++-header", source, "-o", result], "precompiling headers")
+            Path(f"{result}.sum").write_text(self._key + level)  # ccache reads this in place of the header
+
+    def _setup_options(self) -> list[str]:
+        # GCC's build and clang-tidy hold the warnings.
+        options = {"optimization": 1, "warning_level": 0, "fuzzers": self.kind is ADDRESS}
+        return [f"-D{name}={str(value).lower()}" for name, value in options.items()]
