@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from mxcore import _native
-from mxcore.metric.built_in import CoreMetric
+from mxcore.metric._built_in import CoreMetric
 from mxcore.metric.metric import CompositeEvalMetric, EvalMetric
 
 

@@ -28,7 +28,7 @@ from mxcore._trainer_support import (
 from mxcore.base import MXNetError
 from mxcore.context import Device, _device_names
 from mxcore.initializer import AnyInitializer, Xavier
-from mxcore.io.built_in import CoreIter
+from mxcore.io._built_in import CoreIter
 from mxcore.io.io import DataBatch, DataIter, described
 from mxcore.metric import metric
 from mxcore.metric.metric import EvalMetric, MetricLike, add_batch

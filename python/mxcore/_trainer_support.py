@@ -11,9 +11,9 @@ from mxcore import _native
 from mxcore._options import Path
 from mxcore.base import MXNetError
 from mxcore.initializer import AnyInitializer, _fill
-from mxcore.io.built_in import CoreIter, delivering
+from mxcore.io._built_in import CoreIter, delivering
 from mxcore.io.io import DataIter
-from mxcore.metric.built_in import CoreMetric
+from mxcore.metric._built_in import CoreMetric
 from mxcore.metric.metric import CompositeEvalMetric, EvalMetric
 from mxcore.ndarray.ndarray import arrays_by_name, as_tensor
 from mxcore.optimizer.optimizer import Optimizer, Updater, annotated, never_decaying

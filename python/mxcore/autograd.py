@@ -2,4 +2,5 @@
 
 from mxcore._refusal import refusing_module
 
+__all__: list[str] = []
 __getattr__ = refusing_module("autograd", "bind a symbol and call its executor's backward")

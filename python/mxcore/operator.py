@@ -2,4 +2,5 @@
 
 from mxcore._refusal import refusing_module
 
+__all__: list[str] = []
 __getattr__ = refusing_module("operator", "compose the built-in operators of mx.sym")

@@ -1,6 +1,6 @@
 """Measures of a model's outputs against labels."""
 
-from mxcore.metric.built_in import (
+from mxcore.metric._built_in import (
     MAE,
     MSE,
     RMSE,

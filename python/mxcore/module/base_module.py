@@ -19,7 +19,7 @@ from mxcore.base import MXNetError
 from mxcore.callback import BatchCallback, EpochCallback
 from mxcore.initializer import AnyInitializer, Uniform
 from mxcore.io import DataBatch, DataIter
-from mxcore.io.built_in import batches_for
+from mxcore.io._built_in import batches_for
 from mxcore.kvstore import KVStore
 from mxcore.metric.metric import MetricLike
 from mxcore.model import BatchEndParam, Weights, _load_weights, _save_weights

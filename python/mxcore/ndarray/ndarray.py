@@ -20,6 +20,8 @@ from mxcore.base import MXNetError
 from mxcore.context import Context, _context_of, _device_name
 from mxcore.ndarray._indexing import contiguous_run
 
+__all__ = ["NDArray"]
+
 DLPACK_DEVICES = {"cpu": 1, "gpu": 2}
 # What the `stream` of `__dlpack__` may be, other than a cudaStream_t.
 _NO_STREAM, _DEFAULT_STREAM = -1, 1

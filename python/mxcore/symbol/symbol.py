@@ -21,6 +21,8 @@ from mxcore.name import _node_name
 from mxcore.ndarray.ndarray import NDArray
 from mxcore.symbol._inference import Shapes, by_name, infer_dtypes, infer_shapes, partial_type
 
+__all__ = ["Symbol"]
+
 
 class Symbol(OperatorMethods):
     """Some outputs of a graph, with everything that they depend on. Make one with `mx.sym.var` and the operators."""

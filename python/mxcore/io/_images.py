@@ -7,7 +7,7 @@ import os
 from mxcore import _native
 from mxcore._options import Path, options_of
 from mxcore._seeds import next_seed
-from mxcore.io.built_in import CoreIter
+from mxcore.io._built_in import CoreIter
 from mxcore.symbol.symbol import Symbol, handle_of
 
 
