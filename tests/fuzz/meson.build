@@ -1,15 +1,36 @@
-# Each name is a file here that defines LLVMFuzzerTestOneInput, and becomes the program fuzz_NAME.
-fuzz_targets = []
+fuzz_targets = static_library(
+  'fuzz_targets',
+  'array_targets.cpp',
+  'bytes.cpp',
+  'image_targets.cpp',
+  'record_targets.cpp',
+  'states_target.cpp',
+  'table_targets.cpp',
+  'target.cpp',
+  # Compiling takes longer than replaying the seeds does.
+  override_options: get_option('fuzzers') ? [] : unoptimised,
+  implicit_include_directories: false,
+  dependencies: core_dep.partial_dependency(compile_args: true, includes: true),
+)
 
-foreach name : fuzz_targets
-  # Without libFuzzer the files are only listed, so that they are linted.
-  build_target(
-    'fuzz_' + name,
-    name + '.cpp',
-    target_type: get_option('fuzzers') ? 'executable' : 'static_library',
-    build_by_default: false,
-    implicit_include_directories: false,
-    dependencies: core_dep,
-    link_args: '-fsanitize=fuzzer',
-  )
-endforeach
+program = executable(
+  'test_fuzz',
+  'replay_test.cpp',
+  override_options: unoptimised,
+  implicit_include_directories: false,
+  link_with: fuzz_targets,
+  dependencies: [core_dep, gtest_dep],
+)
+test('fuzz', program, kwargs: test_options)
+
+# Without libFuzzer its file is only listed, so that it is linted.
+build_target(
+  'fuzzer',
+  'fuzzer.cpp',
+  target_type: get_option('fuzzers') ? 'executable' : 'static_library',
+  build_by_default: false,
+  implicit_include_directories: false,
+  link_with: fuzz_targets,
+  dependencies: core_dep,
+  link_args: '-fsanitize=fuzzer',
+)
