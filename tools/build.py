@@ -51,6 +51,10 @@ class Build:
             "ORT_DISABLE_TELEMETRY": "1",  # or ONNX Runtime, in tests and benchmarks, would report to its makers
         }
 
+    def default_scripts(self) -> list[str] | None:
+        """The suites that run beside the C++ ones when none is named; or None for all."""
+        return None
+
     def variables_for_python(self) -> dict[str, str]:
         """What Python needs beyond `environment` to load the built package."""
         return {}

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from tools.build import Build
 from tools.cache import CHECKOUT
 from tools.console import DevError, exit_status
+from tools.coverage import measure_coverage
 from tools.cuda import CudaBuild
 from tools.demo import run_demo
 from tools.formatting import format_sources
@@ -68,6 +69,7 @@ def _parser() -> argparse.ArgumentParser:
     for command in (building, testing):
         command.add_argument("--sanitize", choices=SANITIZERS, help="use ASan and UBSan, or TSan")
     add("fuzz", "run fuzzers for ten minutes each; arguments after -- go to libFuzzer", "TARGET", "by default all")
+    add("coverage", "run tests and print the share of libcore's lines that they reach", "NAME", "as for test")
     add("run", "run the command that follows with the toolchain and the built Python package")
     add("lint", "check layout, style and types", "PATH", "a file or folder; by default all")
     add("format", "lay out source files", "PATH", "a file or folder; by default all")
@@ -90,6 +92,8 @@ def _dispatch(options: argparse.Namespace, passed_on: list[str]) -> int:
         return run_tests(build, options.operands, passed_on)
     elif options.command == "fuzz":
         return run_fuzzers(InstrumentedBuild(build.toolchain, ADDRESS), options.operands, passed_on)
+    elif options.command == "coverage":
+        return measure_coverage(build.toolchain, options.operands, passed_on)
     elif options.command == "run":
         _replace_process(passed_on, _run_environment(build))
     elif options.command == "lint":

@@ -16,6 +16,7 @@ from tools.toolchain import Toolchain, provide_llvm_tools
 class Instrumentation:
     name: str
     flags: tuple[str, ...]
+    scripts: str  # the pytest suites that run beside the C++ ones, unless suites are named
     runtime: str = ""  # the library that a program which we did not build, such as Python, has to load first
     variables: dict[str, str] = field(default_factory=dict)
 
@@ -29,18 +30,22 @@ ADDRESS = Instrumentation(
         "-D_GLIBCXX_ASSERTIONS",
         "-DMXCORE_SANITIZED",
     ),
+    "",
     "asan",
     {"ASAN_OPTIONS": "allocator_may_return_null=1:handle_abort=1", "UBSAN_OPTIONS": "print_stacktrace=1"},
 )
 THREAD = Instrumentation(
     "thread",
     ("-fsanitize=thread", "-DMXCORE_SANITIZED"),
+    "",
     "tsan",
     {"TSAN_OPTIONS": "allocator_may_return_null=1:halt_on_error=1:die_after_fork=0"},
 )
 # A byte for each region says whether it ran. Counters that all threads write would make kernels many times slower.
 COVERAGE = Instrumentation(
-    "coverage", ("-fprofile-instr-generate", "-fcoverage-mapping", "-mllvm", "-enable-single-byte-coverage=true")
+    "coverage",
+    ("-fprofile-instr-generate", "-fcoverage-mapping", "-mllvm", "-enable-single-byte-coverage=true"),
+    "python command gpu distributed",
 )
 SANITIZERS = {kind.name: kind for kind in (ADDRESS, THREAD)}
 
@@ -79,6 +84,9 @@ class InstrumentedBuild(Build):
         symbolizer = str(self.llvm_tools / "llvm-symbolizer")
         variables = {**self.kind.variables, "ASAN_SYMBOLIZER_PATH": symbolizer, "TSAN_SYMBOLIZER_PATH": symbolizer}
         return {**variables, **super().environment()}
+
+    def default_scripts(self) -> list[str] | None:
+        return self.kind.scripts.split()
 
     def variables_for_python(self) -> dict[str, str]:
         if not self.kind.runtime:

@@ -15,11 +15,6 @@
 namespace mxcore::test {
 namespace {
 
-bool is_mapped(void* page) {
-  unsigned char resident = 0;
-  return ::mincore(page, 1, &resident) == 0;
-}
-
 /// Full of one byte, which nothing else may overwrite.
 struct Block {
   Block(std::size_t size, int value) : memory(static_cast<char*>(allocate_host(size))), bytes(size), filling(value) {
@@ -63,6 +58,13 @@ TEST(WeightHeap, BlocksOfAnyOriginKeepTheirContents) {
   std::ranges::for_each(blocks, &Block::release);
 }
 
+// Under a sanitizer nothing is mapped.
+#ifndef MXCORE_SANITIZED
+bool is_mapped(void* page) {
+  unsigned char resident = 0;
+  return ::mincore(page, 1, &resident) == 0;
+}
+
 TEST(WeightHeap, JoinsWhatIsFreedAndReturnsItInTheEnd) {
   constexpr std::size_t bytes = std::size_t{4} << 20U;
   char* first = nullptr;
@@ -81,6 +83,7 @@ TEST(WeightHeap, JoinsWhatIsFreedAndReturnsItInTheEnd) {
   release_host(first, bytes + 1);
   EXPECT_FALSE(is_mapped(first + bytes));
 }
+#endif
 
 }  // namespace
 }  // namespace mxcore::test
