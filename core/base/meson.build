@@ -14,4 +14,5 @@ sources = files(
   'thread_pool.cpp',
   'threads.cpp',
 )
-vendors = [threads_dep, dependency('dl')]
+# dependency('dl') would be content with a sanitizer's dlopen, and miss dlsym.
+vendors = [threads_dep, cpp.find_library('dl', required: false)]
