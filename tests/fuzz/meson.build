@@ -32,5 +32,6 @@ build_target(
   implicit_include_directories: false,
   link_with: fuzz_targets,
   dependencies: core_dep,
-  link_args: '-fsanitize=fuzzer',
+  # libFuzzer would put libstdc++ before ASan's shared library, which has to come first.
+  link_args: ['-fsanitize=fuzzer', '-static-libsan'],
 )
