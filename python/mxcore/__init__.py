@@ -96,11 +96,22 @@ def memory_in_use() -> int:
     return _native.memory_in_use()
 
 
+# MXNet's modules that old scripts often use, and what takes their place.
+_ABSENT = {
+    "contrib": "its operators are in mx.sym.contrib and mx.nd.contrib, and mx.Model loads and saves ONNX files",
+    "np": "use NumPy, or mx.nd",
+    "onnx": "mx.Model loads and saves ONNX files",
+    "rnn": "build recurrent layers with mx.sym.RNN",
+    "test_utils": "the library downloads nothing, so fetch the data yourself; mx.io.MNISTIter reads MNIST's files",
+    "viz": "the command `mxcore inspect` lists a graph's layers",
+}
+
 # Hidden from type checkers, which would take it to allow any attribute.
 if not TYPE_CHECKING:
 
     def __getattr__(wanted: str) -> object:
         """The modules that only refuse are imported on demand, out of the way of tools that walk all modules."""
         if wanted not in ("autograd", "gluon", "mon", "monitor", "operator", "profiler"):
-            raise AttributeError(f'mxcore has no attribute "{wanted}"')
+            instead = f"; {_ABSENT[wanted]}" if wanted in _ABSENT else ""
+            raise AttributeError(f'mxcore has no attribute "{wanted}"{instead}')
         return importlib.import_module("mxcore.monitor" if wanted == "mon" else f"mxcore.{wanted}")

@@ -1,7 +1,7 @@
 """The forms in which a caller may hand over an encoded image."""
 
 import os
-from typing import Any, TypeAlias
+from typing import Any, BinaryIO, TypeAlias
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from mxcore.base import MXNetError
 from mxcore.ndarray.ndarray import NDArray
 
 ImageBytes: TypeAlias = bytes | bytearray | memoryview | NDArray | Array
-ImageSource: TypeAlias = ImageBytes | str | os.PathLike[str]
+ImageSource: TypeAlias = ImageBytes | BinaryIO | str | os.PathLike[str]
 
 
 def buffer_of(image: ImageBytes) -> Array:
@@ -40,6 +40,8 @@ def read_image_file(path: Path) -> bytes:
 
 
 def is_one(images: object) -> bool:
+    if hasattr(images, "read"):  # a file is iterable too, by lines
+        return True
     return isinstance(images, str | os.PathLike | bytes | bytearray | memoryview | NDArray | np.ndarray)
 
 
@@ -47,10 +49,12 @@ def named_images(images: Any) -> tuple[dict[str, Array], list[int]]:
     """The distinct ones of one or several images, by the names that messages give them, and which each given one is."""
     named: dict[str, Array] = {}
     names = []
-    for index, image in enumerate([images] if is_one(images) else images):
+    alone = is_one(images)
+    for index, image in enumerate([images] if alone else images):
         is_path = isinstance(image, str | os.PathLike)
-        names.append(name_of(image) if is_path else f"<image {index}>")
+        names.append(name_of(image) if is_path else "" if alone else f"<image {index}>")
         if names[-1] not in named:
-            named[names[-1]] = buffer_of(read_image_file(image) if is_path else image)
+            content = read_image_file(image) if is_path else image.read() if hasattr(image, "read") else image
+            named[names[-1]] = buffer_of(content)
     places = {name: place for place, name in enumerate(named)}
     return named, [places[name] for name in names]

@@ -13,6 +13,7 @@ from mxcore._closing import Closeable
 from mxcore._dtypes import Array, dtype_code, plain_array, to_numpy
 from mxcore._encoded_images import ImageSource, is_one, named_images
 from mxcore._options import Path, options_of, spell
+from mxcore.base import MXNetError
 from mxcore.context import Context, _device_name
 from mxcore.ndarray.ndarray import NDArray, arrays_by_name, as_tensor
 from mxcore.symbol.symbol import Symbol, handle_of
@@ -116,7 +117,7 @@ class Model(Closeable):
         return self._adopt(_native.model_as_detector(self._handle, options_of(options)))
 
     def preprocess(self, images: ImageSource | Iterable[ImageSource]) -> Array:
-        """The input [images, channels, height, width] for one or more images, each a path or the bytes of a file."""
+        """The input [images, channels, height, width] for one or more images, given as to `Predictor.classify`."""
         named, order = named_images(images)
         batch = to_numpy(_native.model_preprocess(self._handle, named))
         return batch if len(order) == len(named) else batch[order]
@@ -174,7 +175,8 @@ class Predictor(Closeable):
     def classify(self, images: object, /, top: int = 5) -> list[Prediction] | list[list[Prediction]]:
         """The likeliest classes of an image, best first; or for a list of images, a list of those.
 
-        An image is a path, or the bytes of a JPEG, PNG, WebP or BMP file. The model must carry its preprocessing.
+        An image is a JPEG, PNG, WebP or BMP file: its path, its bytes, or an open binary file, which is read to its
+        end. The model must carry its preprocessing.
         """
         named, order = named_images(images)
         labels, scores = (
@@ -200,4 +202,9 @@ class Predictor(Closeable):
 def _readable(name: str, values: object) -> object:
     if isinstance(values, NDArray):
         return values._handle
-    return plain_array(values, f'the input "{name}"' if name else "the input")
+    what = f'the input "{name}"' if name else "the input"
+    if isinstance(values, str | os.PathLike):
+        raise MXNetError(f"{what} is text or a path, expected an array; for a picture's file, call classify")
+    if isinstance(values, Mapping):
+        raise MXNetError(f"{what} is a dict, expected an array; give inputs by name, as in run(**inputs)")
+    return plain_array(values, what)

@@ -9,6 +9,7 @@ from collections.abc import Callable, Mapping, Sequence
 from mxcore import _native
 from mxcore._closing import Closeable
 from mxcore._dtypes import Array, dtype_code, to_numpy
+from mxcore._folders import make_folder_for
 from mxcore._interrupts import uninterrupted
 from mxcore._options import Path, options_of
 from mxcore._progress import EpochProgress
@@ -29,7 +30,7 @@ from mxcore.base import MXNetError
 from mxcore.context import Device, _device_names
 from mxcore.initializer import AnyInitializer, Xavier
 from mxcore.io._built_in import CoreIter
-from mxcore.io.io import DataBatch, DataIter, described
+from mxcore.io.io import DataBatch, DataIter, _expect_iterator, described
 from mxcore.metric import metric
 from mxcore.metric.metric import EvalMetric, MetricLike, add_batch
 from mxcore.ndarray.ndarray import NDArray, arrays_by_name, as_tensor
@@ -77,6 +78,10 @@ class Trainer(Closeable):
         this rank's own rows already. Other keywords are the core's options, such as `precision` and `timeout`.
         """
         graph = handle_of(symbol, "the trainer's graph")
+        if not hasattr(data, "provide_data"):
+            _expect_iterator(data, "the data")
+        if weights is not None and not isinstance(weights, Mapping):
+            raise TypeError(f"weights is of type {type(weights).__name__}, expected a dict, such as model.weights()")
         inputs, labels = (
             [(each.name, dtype_code(each.dtype), tuple(each.shape)) for each in described(provided)]
             for provided in (data.provide_data, getattr(data, "provide_label", None))
@@ -87,7 +92,11 @@ class Trainer(Closeable):
             raise MXNetError("device and context mean the same; give one")
         self._devices = _device_names(device if context is None else context)
         options |= {"devices": self._devices, "threads": threads}
-        options |= {"fixed": list(fixed), "accumulate": accumulate, "kvstore": kvstore}
+        options |= {
+            "fixed": [fixed] if isinstance(fixed, str) else list(fixed),
+            "accumulate": accumulate,
+            "kvstore": kvstore,
+        }
         options["seed"] = next_seed("executor") if seed is None else seed
 
         tensors = {
@@ -171,6 +180,8 @@ class Trainer(Closeable):
 
     def step(self, batch: DataBatch, metrics: EvalMetric | Sequence[EvalMetric] = ()) -> None:
         """Trains on one batch, of any size, and adds it to the metrics. Its padding counts in neither."""
+        if not isinstance(getattr(batch, "data", None), list | tuple):
+            raise TypeError(f"the batch is of type {type(batch).__name__}, expected mx.io.DataBatch([data], [labels])")
         with uninterrupted():
             self._step(batch, metric.create(metrics))
 
@@ -181,6 +192,7 @@ class Trainer(Closeable):
 
     def evaluate(self, data: DataIter, metrics: MetricLike = "acc") -> dict[str, float]:
         """The metrics over one epoch of `data`, as in inference. It has no effect on training."""
+        _expect_iterator(data, "the data")
         measured = metric.create(metrics)
         measured.reset()
         with one_epoch(data), self._own_rows(data):
@@ -276,11 +288,14 @@ class Trainer(Closeable):
 
         `checkpoint` is a prefix to save under after each epoch, by the epoch's number. With `checkpoint_every` (steps)
         or `checkpoint_minutes`, it also saves that often and on Ctrl-C, and all the numbers are steps. Only the last
-        `keep` checkpoints stay. `resume` goes on from the last, if there is one.
+        `keep` checkpoints stay. `resume` goes on from the last, if there is one. Missing folders are made.
 
         After `request_stop` on any rank, it saves and returns early. After that or Ctrl-C, another call goes on from
         the next batch.
         """
+        _expect_iterator(train, "the training data")
+        if validation is not None:
+            _expect_iterator(validation, "the validation data")
         plan = {"every_steps": checkpoint_every, "every_minutes": checkpoint_minutes, "keep": keep}
         limits = {"checkpoint_every": checkpoint_every, "checkpoint_minutes": checkpoint_minutes, "keep": keep}
         for name, value in (limits | {"resume": resume or None}).items():
@@ -305,6 +320,8 @@ class Trainer(Closeable):
             if on_step is not None:
                 on_step(self)
 
+        if checkpoint is not None and self.rank == 0:
+            make_folder_for(checkpoint)
         self._stopped = False
         self._plan_checkpoints(**plan)
         self.annotate(train, validation)

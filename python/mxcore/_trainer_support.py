@@ -26,6 +26,12 @@ def first_weights(
 ) -> dict[str, _native.Tensor]:
     arguments = symbol.list_arguments()
     known = {*given, *(name for name, _, _ in inputs)}
+    unread = [name for name, _, _ in inputs if name not in arguments]
+    unfed = [name for name in arguments if name.endswith("label") and name not in known]
+    if unread and unfed:
+        raise MXNetError(
+            f'the graph reads "{unfed[0]}", but the data has "{unread[-1]}"; give the iterator label_name="{unfed[0]}"'
+        )
     read = [each for each in inputs if each[0] in arguments]
     try:
         variables, _ = _native.symbol_infer(symbol._handle, read)

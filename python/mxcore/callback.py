@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, TypeAlias
 
+from mxcore._folders import make_folder_for
 from mxcore._options import Path
 from mxcore.model import BatchEndParam, save_checkpoint
 from mxcore.ndarray import NDArray
@@ -30,10 +31,14 @@ EpochCallback: TypeAlias = Callable[[int, Symbol, Mapping[str, NDArray], Mapping
 
 
 def do_checkpoint(prefix: Path, period: int = 1) -> EpochCallback:
-    """Saves the symbol and the weights after every `period` epochs, under the number of finished epochs."""
+    """Saves the symbol and the weights after every `period` epochs, under the number of finished epochs.
+
+    A missing folder is made.
+    """
 
     def save(iter_no: int, sym: Symbol, arg: Mapping[str, NDArray], aux: Mapping[str, NDArray]) -> None:
         if _is_due(iter_no, period):
+            make_folder_for(prefix)
             save_checkpoint(prefix, iter_no + 1, sym, arg, aux)
 
     return save
@@ -44,6 +49,7 @@ def module_checkpoint(mod: Module, prefix: Path, period: int = 1, save_optimizer
 
     def save(iter_no: int, sym: object = None, arg: object = None, aux: object = None) -> None:
         if _is_due(iter_no, period):
+            make_folder_for(prefix)
             mod.save_checkpoint(prefix, iter_no + 1, save_optimizer_states)
 
     return save

@@ -78,6 +78,7 @@ def _device_name(device: Device) -> str:
         return device
     if isinstance(device, Context):
         return f"{device.device_type.partition('_')[0]}:{device.device_id}"
+    _expect_list(device)
     if len(device) != 1:
         refuse(f"a list of {len(device)} contexts", "give one")
     return _device_name(device[0])
@@ -87,9 +88,15 @@ def _device_names(devices: Device) -> list[str]:
     """The same for a list of any length."""
     if devices is None or isinstance(devices, str | Context):
         return [_device_name(devices)]
+    _expect_list(devices)
     if not devices:
         raise MXNetError("the list of contexts is empty")
     return [_device_name(each) for each in devices]
+
+
+def _expect_list(devices: object) -> None:
+    if not isinstance(devices, Sequence):
+        raise TypeError(f"the device is of type {type(devices).__name__}, expected such as mx.cpu() or mx.gpu(0)")
 
 
 def _context_of(device_name: str) -> Context:

@@ -372,6 +372,8 @@ class Load:
 
 def _fill(initializer: AnyInitializer, symbol: Symbol, arrays: Mapping[str, NDArray], seed: int) -> None:
     """Initializes some of a graph's variables. A built-in rule gives the bits of core_initializer_apply."""
+    if isinstance(initializer, type) or not callable(initializer):
+        raise TypeError(f"the initializer is {initializer!r}, expected an object such as mx.init.Xavier()")
     attributes = symbol.attr_dict()
     # Only the JSON has the `__init__` that an operator gives to a variable that was made before it.
     for node in json.loads(symbol.tojson())["nodes"]:

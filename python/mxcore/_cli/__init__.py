@@ -6,8 +6,10 @@ its arguments, and `run(options)`, which returns the exit status. Its docstring 
 """
 
 import argparse
+import difflib
 import importlib
 import io
+import itertools
 import os
 import signal
 import sys
@@ -29,12 +31,38 @@ _SUMMARIES = {
     "convert": "turn a checkpoint into ONNX, or ONNX into a checkpoint",
 }
 _USAGE_STATUS = 2
+# What other tools call a flag, where the spelling would not lead to it.
+_OTHER_TOOLS_FLAGS = {
+    "--epochs": "--num-epochs",
+    "--force": "--overwrite",
+    "--learning-rate": "--lr",
+    "--momentum": "--mom",
+    "--weight-decay": "--wd",
+}
 
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         say(f"{self.prog}: {message} (see {self.prog} --help)")
         sys.exit(_USAGE_STATUS)
+
+    def parse_command(self, words: list[str]) -> argparse.Namespace:
+        """The arguments after the subcommand's name. An unknown flag is an error that suggests the nearest."""
+        flags = [flag for flag in self._option_string_actions if flag.startswith("--")]
+        # Before argparse, which would first miss a required flag that is only misspelt.
+        for word in itertools.takewhile(lambda word: word != "--", words[1:]):
+            flag = word.partition("=")[0]
+            if flag.startswith("--") and " " not in flag and flag not in flags:
+                nearest = _nearest_flag(flag, flags)
+                self.error(f"there is no flag {flag}" + (f"; did you mean {nearest}?" if nearest else ""))
+        return self.parse_intermixed_args(words[1:], argparse.Namespace(words=words))
+
+
+def _nearest_flag(unknown: str, flags: list[str]) -> str | None:
+    unknown = unknown.lower().replace("_", "-")
+    guesses = [flag for flag in flags if flag == _OTHER_TOOLS_FLAGS.get(unknown)]
+    guesses += difflib.get_close_matches(unknown, flags, 1, cutoff=0.75)
+    return guesses[0] if guesses else None
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -69,7 +97,7 @@ def _dispatch(words: list[str]) -> int:
         # An abbreviation that works today would stop working when a flag is added.
         parser = _Parser(prog=f"mxcore {words[0]}", description=module.__doc__, allow_abbrev=False)
         module.configure(parser)
-        return int(module.run(parser.parse_intermixed_args(words[1:], argparse.Namespace(words=words))))
+        return int(module.run(parser.parse_command(words)))
 
     parser = _Parser(prog="mxcore", description="Goes from a folder of pictures to a model that names them.")
     parser.add_argument("--version", action="version", version=f"mxcore {mxcore.__version__}")

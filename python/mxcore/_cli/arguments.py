@@ -40,11 +40,11 @@ def listed(item: Callable[[str], _Item], *lengths: int) -> Callable[[str], tuple
 
     def parse(text: str) -> tuple[_Item, ...]:
         inside = text.strip().strip("()[]").strip().removesuffix(",")
-        items = tuple(item(each.strip()) for each in inside.split(",")) if inside else ()
-        if lengths and len(items) not in lengths:
+        words = inside.split(",") if inside else []
+        if lengths and len(words) not in lengths:
             expected = " or ".join(map(str, lengths))
             raise argparse.ArgumentTypeError(f'"{text}" is not {expected} numbers with commas between them')
-        return items
+        return tuple(item(each.strip()) for each in words)
 
     return parse
 

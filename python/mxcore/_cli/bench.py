@@ -18,6 +18,7 @@ from mxcore._cli.console import CommandError, counted, say, show, show_table
 from mxcore._cli.layers import Graph, Shape, input_shapes
 from mxcore._cli.recipe import make_initializer
 from mxcore._dtypes import Array, dtype_code
+from mxcore._folders import make_folder_for
 from mxcore._profiling import Profiler
 from mxcore._serving import Model
 from mxcore._trainer import Trainer
@@ -64,6 +65,7 @@ def run(flags: argparse.Namespace) -> int:
         for _ in range(runs):
             step()
     if flags.trace is not None:
+        make_folder_for(flags.trace)
         profiler.save_trace(flags.trace)
         say(f"wrote {flags.trace}")
 

@@ -6,8 +6,12 @@ import os
 from mxcore._cli.arguments import integer, named_shape
 from mxcore._cli.console import CommandError, say
 from mxcore._cli.prefix import checkpoints_of
+from mxcore._folders import make_folder_for
 from mxcore._serving import Model
 from mxcore.base import MXNetError
+
+# These would otherwise be taken for prefixes.
+_OTHER_FORMATS = (".engine", ".h5", ".keras", ".mlmodel", ".npz", ".pb", ".pt", ".pth", ".safetensors", ".tflite")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -40,6 +44,7 @@ def run(flags: argparse.Namespace) -> int:
     model = Model.load(flags.source, flags.epoch)
     if flags.detector:
         model = model.as_detector()
+    make_folder_for(flags.target)
     try:
         model.save(flags.target, input_shapes=dict(flags.shape))
     except MXNetError as error:
@@ -50,4 +55,6 @@ def run(flags: argparse.Namespace) -> int:
 
 def files_of(target: str) -> list[str]:
     """What `Model.save` writes."""
+    if target.lower().endswith(_OTHER_FORMATS):
+        raise CommandError(f'cannot write the format of "{target}"; give an .onnx file, or the prefix of a checkpoint')
     return [target] if target.lower().endswith(".onnx") else [f"{target}-symbol.json", f"{target}-0000.params"]

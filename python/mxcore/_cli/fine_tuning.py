@@ -1,6 +1,8 @@
 """The trained model that `mxcore train --pretrained` starts from."""
 
 import argparse
+import glob
+import re
 
 from mxcore import models
 from mxcore._cli import augmentation
@@ -21,6 +23,8 @@ def check_flags(flags: argparse.Namespace) -> None:
 
 def load_base(flags: argparse.Namespace) -> Model:
     source: str = flags.pretrained
+    if re.fullmatch(r"resnet-?(18|34|50|101|152)", source) and not glob.glob(f"{source}*"):
+        raise CommandError(f'there is no model "{source}"; did you mean timm/{source.replace("-", "")}.a1_in1k?')
     model = models.pretrained(source) if is_timm_source(source) else Model.load(source)
     if model.preprocessing or not source.lower().endswith(".onnx"):
         return model

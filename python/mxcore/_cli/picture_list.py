@@ -14,6 +14,7 @@ from mxcore._dtypes import to_numpy
 
 # What macOS and Synology's file servers leave among pictures, with pictures' suffixes.
 _SYSTEM_FOLDERS = ("__MACOSX", "@eaDir")
+_SPLITS = {"train", "training", "val", "valid", "validation", "test", "testing"}
 
 
 class Picture(NamedTuple):
@@ -63,6 +64,9 @@ def list_folder(root: str, suffixes: Sequence[str], class_names: list[str], *, r
 
     folders = sorted(by_class, key=lambda folder: folder.split("/"))
     names = [_class_name(folder or os.path.basename(os.path.abspath(root))) for folder in folders]
+    if len(names) > 1 and {name.lower() for name in names} <= _SPLITS:
+        example = os.path.join(root, folders[0])
+        say(f'the classes are {", ".join(names)}; if those are splits, pack each by itself, such as "{example}"')
     labels = _labels_by_name(names, class_names) if class_names else range(len(names))
     labelled = ((label, path) for label, folder in zip(labels, folders, strict=True) for path in by_class[folder])
     pictures = [Picture(number, (float(label),), path) for number, (label, path) in enumerate(labelled)]

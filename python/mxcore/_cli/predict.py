@@ -12,6 +12,7 @@ from mxcore._cli.arguments import integer, key_value, listed, real
 from mxcore._cli.augmentation import per_channel
 from mxcore._cli.console import CommandError, Progress, explain, say, show, show_table
 from mxcore._cli.convert import files_of
+from mxcore._folders import make_folder_for
 from mxcore._serving import Model, Predictor
 from mxcore.base import MXNetError
 
@@ -91,18 +92,22 @@ def _save(model: Model, prefix: str) -> None:
     for path in paths:
         if os.path.lexists(path):
             raise CommandError(f'"{path}" exists; give --save a new prefix')
+    make_folder_for(prefix)
     model.save(prefix)
     say(f"wrote {' and '.join(paths)}")
 
 
 def _classify(predictor: Predictor, path: str, top: int) -> dict[str, Any]:
     try:
+        if os.path.isdir(path):
+            raise MXNetError(f"it is a folder; give its pictures, as in {os.path.join(path, '*.jpg')}")
         with open(path, "rb") as file:
-            predictions = predictor.classify(file.read(), top=top)
+            predictions = predictor.classify(file, top=top)
         if not all(math.isfinite(each.score) for each in predictions):
             raise MXNetError("the model's scores are not finite")
     except (MXNetError, OSError) as error:
         cause = error.strerror if isinstance(error, OSError) and error.strerror else explain(error)
+        cause = cause.removeprefix("image 0: ")  # the core's name for it
         say(f'mxcore predict: "{path}": {cause}')
         return {"image": path, "error": cause}
     # Seven digits are about all that float32 holds.

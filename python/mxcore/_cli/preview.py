@@ -14,6 +14,7 @@ from mxcore._cli.files import replace_file
 from mxcore._cli.font import LINE_HEIGHT, draw_text
 from mxcore._cli.training_data import count_pictures, record_source
 from mxcore._dtypes import Array
+from mxcore._folders import make_folder_for
 from mxcore.io import ImageRecordIter
 
 _LEAST_TILE = 104  # pixels, so that a caption fits
@@ -29,6 +30,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--seed", type=integer(0, 2**31 - 1), default=0, metavar="N", help="as for train (0)")
     parser.add_argument("--plain", action="store_true", help="show what validation and serving see")
     parser.add_argument("--skip-bad-records", action="store_true", help="leave bad records out")
+    parser.add_argument("--overwrite", action="store_true", help="replace OUT if it is there already")
     augmentation.add_flags(parser)
 
 
@@ -36,7 +38,10 @@ def run(flags: argparse.Namespace) -> int:
     suffix = os.path.splitext(flags.sheet)[1].lower()
     if suffix not in (".png", ".jpg", ".jpeg"):
         raise CommandError(f'the sheet is "{flags.sheet}", expected a name that ends in .png or .jpg')
+    if os.path.lexists(flags.sheet) and not flags.overwrite:
+        raise CommandError(f'"{flags.sheet}" is there already; choose another OUT, or give --overwrite')
     pictures = survey.look_at_pictures(flags.records)
+    make_folder_for(flags.sheet)
     source = record_source(flags.records, None)
     source |= {"label_width": pictures.label_width, "skip_bad_records": flags.skip_bad_records}
     total = count_pictures(source)

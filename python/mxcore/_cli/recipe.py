@@ -3,6 +3,7 @@
 import argparse
 import json
 import math
+import re
 from dataclasses import dataclass
 
 from mxcore import initializer, lr_scheduler, models, optimizer
@@ -95,6 +96,8 @@ def make_network(flags: argparse.Namespace, classes: int, shape: tuple[int, ...]
         return name, models.lenet(classes, dropout=0.25)
     if name == "mlp":
         return name, _perceptron(classes)
+    if (deep := re.fullmatch(r"(resnet|resnext|se-resnext)-?(\d+)", name)) is not None:
+        raise CommandError(f'there is no --network "{name}"; give --network {deep[1]} --num-layers {deep[2]}')
     raise CommandError(f'there is no --network "{name}"; give {", ".join(NETWORKS)}, or a symbol\'s .json file')
 
 

@@ -36,12 +36,21 @@ def record_files(path: str) -> list[str]:
     files = []
     for part in [path] if os.path.exists(path) else filter(None, path.split(";")):
         if not os.path.isdir(part):
+            _expect_file(part)
             files.append(part)
         elif inside := sorted(name for name in os.listdir(part) if _RECORD_NAME.fullmatch(name)):
             files += [os.path.join(part, name) for name in inside]
         else:
             raise CommandError(f'the folder "{part}" has no .rec file; `mxcore pack` makes one of a folder of pictures')
     return files
+
+
+def _expect_file(path: str) -> None:
+    """People give the prefix that they gave to `pack`, which added to it."""
+    stem = path.removesuffix(".rec")
+    packed = [each for each in (f"{stem}.rec", f"{stem}_train.rec") if os.path.isfile(each)]
+    if packed and not os.path.lexists(path):
+        raise CommandError(f'there is no "{path}"; did you mean "{packed[0]}"?')
 
 
 def index_beside(path: str) -> str | None:

@@ -96,6 +96,8 @@ def _train(flags: argparse.Namespace, workers: Workers) -> int:
         _introduce(flags, data, plan, f"{title}, {counted(parameters, 'parameter')}", classes)
         if workers.count > 1:
             tell(f"workers    {workers.count}, which share each batch, with {flags.kv_store or 'dist_sync'}")
+        if flags.resume and not start.continues:
+            tell(f"starting   afresh, since {prefix} has no checkpoint to resume")
         if start.imports:
             tell(f"starting   from the weights of checkpoint {first_epoch}, with a new optimizer state")
         _start_log(log, trainer, finished, resumed, _settings(flags, data, plan, workers))

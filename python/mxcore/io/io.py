@@ -44,6 +44,14 @@ def described(inputs: Descriptions | None) -> list[DataDesc]:
     return [each if isinstance(each, DataDesc) else DataDesc(each[0], tuple(each[1])) for each in pairs]
 
 
+def _expect_iterator(data: object, what: str) -> None:
+    """Any object with an iterator's methods will do, as in MXNet. Arrays and pairs of them are the usual mistake."""
+    if not hasattr(data, "reset"):
+        raise TypeError(
+            f"{what} is of type {type(data).__name__}, expected an iterator, such as mx.io.NDArrayIter(data, labels)"
+        )
+
+
 class DataBatch:
     """Lists of data and of labels. The last `pad` rows only fill the batch up, and `index` has the samples' ids.
 

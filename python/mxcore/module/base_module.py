@@ -20,6 +20,7 @@ from mxcore.callback import BatchCallback, EpochCallback
 from mxcore.initializer import AnyInitializer, Uniform
 from mxcore.io import DataBatch, DataIter
 from mxcore.io._built_in import batches_for
+from mxcore.io.io import _expect_iterator
 from mxcore.kvstore import KVStore
 from mxcore.metric.metric import MetricLike
 from mxcore.model import BatchEndParam, Weights, _load_weights, _save_weights
@@ -132,6 +133,9 @@ class BaseModule:
         """
         if num_epoch is None:
             raise MXNetError("fit needs num_epoch")
+        _expect_iterator(train_data, "train_data")
+        if eval_data is not None:
+            _expect_iterator(eval_data, "eval_data")
         refuse_given(monitor=monitor)
         eval_metric = metric.create(eval_metric)
         validation_metric = eval_metric if validation_metric is None else metric.create(validation_metric)

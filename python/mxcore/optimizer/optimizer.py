@@ -129,6 +129,8 @@ class Updater:
     """`updater(index, grad, weight)` updates a weight in place. Each argument may also be a list."""
 
     def __init__(self, optimizer: Optimizer, *, threads: int | None = None) -> None:
+        if not isinstance(optimizer, Optimizer):
+            raise TypeError(f"the optimizer is {optimizer!r}, expected an object such as mx.optimizer.SGD()")
         self.optimizer = optimizer
         self._sent = optimizer._settings()
         self._handle = _native.optimizer_create(optimizer._rule, self._sent | options_of({"threads": threads}))
