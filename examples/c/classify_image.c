@@ -11,31 +11,9 @@
 #include <stdlib.h>
 
 #include "check.h"
+#include "read_file.h"
 
 enum { classes_shown = 2 };
-
-/* The whole file, for the caller to free, or NULL with errno set. */
-static char* read_file(const char* path, int64_t* size) {
-  FILE* file = fopen(path, "rb");
-  if (file == NULL) return NULL;
-  char* bytes = NULL;
-  size_t used = 0;
-  for (size_t room = 65536; !feof(file); room *= 2) {
-    char* larger = realloc(bytes, room);
-    if (larger != NULL) {
-      bytes = larger;
-      used += fread(bytes + used, 1, room - used, file);
-    }
-    if (larger == NULL || ferror(file)) {
-      free(bytes);
-      bytes = NULL;
-      break;
-    }
-  }
-  fclose(file);
-  *size = (int64_t)used;
-  return bytes;
-}
 
 static void print_classes(const core_tensor* classes, const core_tensor* scores, const core_strings* names) {
   const int64_t* shape = NULL;

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from tools.cache import CHECKOUT
+from tests.manual.pages import examples_of
 
 JOINED = """
         kv = mx.kv.create(sys.argv[1], timeout=float(sys.argv[2]))
@@ -207,6 +207,5 @@ def test_what_keeps_a_job_from_starting_is_named(mpiexec, python, variables, exp
 
 
 def test_the_manuals_example(mpiexec):
-    example = re.search(r"```python\n(.*?)```", (CHECKOUT / "docs/kvstore.md").read_text(), re.DOTALL)
-    result = mpiexec(2, sys.executable, "-c", example[1])
+    result = mpiexec(2, sys.executable, "-c", examples_of("docs/kvstore.md", "python")[0].code)
     assert (result.returncode, result.stderr) == (0, "")

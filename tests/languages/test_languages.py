@@ -3,7 +3,6 @@
 import os
 import re
 import runpy
-import shutil
 import sys
 import zipfile
 from pathlib import Path
@@ -85,14 +84,3 @@ def test_the_scala_package_comes_with_sources_and_documentation(dist, classifier
     (jar,) = dist.glob(f"org/mxcore/mxcore-scala_2.13/*/*-{classifier}.jar")
     with zipfile.ZipFile(jar) as archive:
         assert member in archive.namelist()
-
-
-def test_the_examples_of_the_scala_manual_run(tmp_path, run_project, records, red_picture):
-    blocks = re.findall(r"```scala\n(.*?)```", (CHECKOUT / "docs/scala.md").read_text(), re.DOTALL)
-    body = "\n".join(block for block in blocks if not block.startswith("libraryDependencies"))
-    for name, path in {"pets.rec": records, "pet.jpg": red_picture, "net": tmp_path / "net"}.items():
-        body = body.replace(f'"{name}"', f'"{path}"')
-    project = shutil.copytree(CHECKOUT / "examples/scala", tmp_path / "manual")
-    (source,) = project.glob("src/**/*.scala")
-    source.write_text(f"package example\nobject TrainAndClassify extends App {{\n{body}}}\n")
-    assert re.findall(r"(\w+): [\d.]+", run_project(project))[0] == "red"

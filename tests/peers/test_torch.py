@@ -4,6 +4,7 @@ import sys
 import pytest
 
 from tests.distributed.launching import Launcher
+from tests.manual.pages import blocks_of
 from tools.cache import CHECKOUT
 
 EXAMPLE = CHECKOUT / "examples/python/torch_mnist.py"
@@ -18,6 +19,11 @@ def on_two_ranks(tmp_path):
 
 def test_two_ranks_end_where_pytorch_alone_does(on_two_ranks):
     assert on_two_ranks(CHECKOUT / "tests/peers/torch_ranks.py").count("agreed") == 2
+
+
+def test_the_manuals_loop_finds_the_weights_on_both_ranks(on_two_ranks):
+    (block,) = [each for each in blocks_of("docs/distributed.md") if "import torch" in each.code]
+    assert on_two_ranks("-c", block.code + "print((model.weight - 1).abs().max().item() < 0.05)").count("True") == 2
 
 
 def test_the_example_learns(on_two_ranks):

@@ -20,13 +20,6 @@ def test_script_written_for_mxnet(script, tmp_path):
     assert result.returncode == 0, result.stderr.decode()
 
 
-def test_examples_of_the_manual(run_python, tmp_path):
-    blocks = re.findall(r"```python\n(.*?)```", (CHECKOUT / "docs/python.md").read_text("utf-8"), re.DOTALL)
-    assert len(blocks) >= 5
-    (tmp_path / "examples").symlink_to(CHECKOUT / "examples")
-    run_python("\n".join(blocks))
-
-
 def test_operator_reference_is_current():
     expected = reference_page(read_operators(built_library()))
     assert PAGE.read_text("utf-8") == expected, "run ./dev run python -m bindings.reference"

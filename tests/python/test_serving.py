@@ -79,7 +79,12 @@ def test_pickling_and_explaining():
 
 def test_bad_input_names_its_cause_and_leaves_the_predictor_working():
     predictor = dense_model().predictor()
-    causes = {'"fc"': {"data": X.T}, '"image"': {"image": X}, '"data"': {}, '"data" is text or a path': {"data": "cat.jpg"}}
+    causes = {
+        '"fc"': {"data": X.T},
+        '"image"': {"image": X},
+        '"data"': {},
+        '"data" is text or a path': {"data": "cat.jpg"},
+    }
     for cause, inputs in causes.items():
         with pytest.raises(mx.MXNetError, match=cause):
             predictor.run(**inputs)
