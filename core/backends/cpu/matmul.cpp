@@ -1,8 +1,8 @@
 // Matrix products on oneDNN.
 #include "core/primitives/matmul.h"
 
-#include "core/backends/cpu/epilogue.h"
 #include "core/backends/cpu/kernels.h"
+#include "core/backends/cpu/onednn_epilogue.h"
 #include "core/primitives/rewrite.h"
 
 namespace mxcore::cpu_kernels {

@@ -2,17 +2,13 @@
 
 #include "core/primitives/elementwise.h"
 #include "core/primitives/indexing.h"
+#include "core/primitives/kinds.h"
 #include "core/primitives/movement.h"
 #include "core/primitives/rewrite.h"
 #include "core/primitives/sources.h"
 
 namespace mxcore::cpu_kernels {
 namespace {
-
-template <class... Kinds>
-bool is_any(const Instruction& instruction) {
-  return (... || (instruction.as<Kinds>() != nullptr));
-}
 
 bool takes_any_dtype(const Instruction& instruction) {
   if (const auto* const scatter = instruction.as<Scatter>()) return scatter->update == Update::overwrite;

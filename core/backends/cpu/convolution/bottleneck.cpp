@@ -55,13 +55,13 @@ bool Bottleneck::can_project(const Planar& problem) { return is_pointwise(proble
 
 Bottleneck::Bottleneck(const Planar& expand, const Planar& depthwise, const Planar& project, Layout data_layout,
                        int threads)
-    : dense_(dense_tiles()),
+    : tiles_(filter_tiles()),
       groups_(group_tiles()),
       threads_(threads),
       depthwise_(depthwise),
       channels_(expand.channels),
       filters_(project.filters),
-      panels_(panels_within(filters_, dense_.lanes, DenseTiles::most_vectors)) {
+      panels_(panels_within(filters_, tiles_.lanes, FilterTiles::most_vectors)) {
   const std::int64_t batch = depthwise_.batch;
   const std::int64_t sharing = batch >= 4 * threads ? 1 : threads / std::gcd(batch, threads);
   parts_ = std::clamp<std::int64_t>(depthwise_.rows.output / fewest_rows, 1, sharing);
@@ -69,11 +69,11 @@ Bottleneck::Bottleneck(const Planar& expand, const Planar& depthwise, const Plan
 
   const Slide& columns = depthwise_.columns;
   pitch_ =
-      std::max(((columns.output - 1) * columns.stride) + columns.kernel, columns.pad + columns.input) * dense_.lanes;
+      std::max(((columns.output - 1) * columns.stride) + columns.kernel, columns.pad + columns.input) * tiles_.lanes;
   bands_ = count_bands();
   height_ = divide_up(depthwise_.rows.output, bands_);
   ring_size_ = odd_lines((ring_rows(height_) + 1) * pitch_);
-  plane_size_ = odd_lines(height_ * columns.output * dense_.lanes);
+  plane_size_ = odd_lines(height_ * columns.output * tiles_.lanes);
   list_offsets(expand, data_layout);
 
   const bool has_sums = slices() == 1 && stages_[0].size() > 1;
@@ -83,9 +83,9 @@ Bottleneck::Bottleneck(const Planar& expand, const Planar& depthwise, const Plan
 }
 
 void Bottleneck::divide_channels(std::int64_t slices) {
-  const std::int64_t lanes = dense_.lanes;
+  const std::int64_t lanes = tiles_.lanes;
   const std::int64_t hidden = depthwise_.channels;
-  const std::int64_t widest = DenseTiles::most_vectors * lanes;
+  const std::int64_t widest = FilterTiles::most_vectors * lanes;
   // A last plane that is not full needs another in its chunk to overlap.
   const std::int64_t most = std::max<std::int64_t>(divide_up(hidden, lanes) / 2, 1);
   slices = std::min(slices, most);
@@ -113,10 +113,10 @@ std::int64_t Bottleneck::ring_rows(std::int64_t height) const {
 }
 
 std::int64_t Bottleneck::ring_planes(std::int64_t height) const {
-  if (shares_rings(height)) return DenseTiles::most_vectors;
+  if (shares_rings(height)) return FilterTiles::most_vectors;
   std::int64_t most = 0;
   for (const std::vector<Stage>& slice : stages_) {
-    most = std::max(most, divide_up(slice.back().first + slice.back().depth - slice[0].first, dense_.lanes));
+    most = std::max(most, divide_up(slice.back().first + slice.back().depth - slice[0].first, tiles_.lanes));
   }
   return most;
 }
@@ -127,7 +127,7 @@ std::int64_t Bottleneck::count_bands() const {
   const std::int64_t columns = depthwise_.columns.output;
   const auto floats = [&](std::int64_t height) {
     return (ring_planes(height) * ring_rows(height) * pitch_) +
-           (height * columns * ((stage_planes_ * dense_.lanes) + filters_));
+           (height * columns * ((stage_planes_ * tiles_.lanes) + filters_));
   };
   std::int64_t height = rows;
   while (height > divide_up(fewest_pixels, columns) && floats(height) > budget) --height;
@@ -135,7 +135,7 @@ std::int64_t Bottleneck::count_bands() const {
 }
 
 void Bottleneck::list_offsets(const Planar& expand, Layout data_layout) {
-  const std::int64_t lanes = dense_.lanes;
+  const std::int64_t lanes = tiles_.lanes;
   const Slide& down = depthwise_.rows;
   const Slide& across = depthwise_.columns;
   const std::int64_t ring = ring_rows(height_);
@@ -168,7 +168,7 @@ void Bottleneck::list_offsets(const Planar& expand, Layout data_layout) {
 }
 
 PanelPacking Bottleneck::packing(std::size_t layer) const {
-  const std::int64_t lanes = dense_.lanes;
+  const std::int64_t lanes = tiles_.lanes;
   if (layer == 0) return {"panels", lanes, chunks_, {std::ssize(expand_taps_)}};
   if (layer == 1) {
     std::vector<Panel> planes;
@@ -196,7 +196,7 @@ void Bottleneck::operator()(const Operands& operands) const {
   if (slices() == 1) return;
   const std::int64_t grain = divide_up(parallel_grain / 2, filters_);
   parallel_ranges(threads_, depthwise_.output_pixels(), grain, [&](std::int64_t begin, std::int64_t end) {
-    dense_.add_parts(operands.slice_sums + (begin * filters_), slices(), slice_size(), end - begin, filters_,
+    tiles_.add_parts(operands.slice_sums + (begin * filters_), slices(), slice_size(), end - begin, filters_,
                      shifted(operands.finishes[2], begin * filters_), operands.output + (begin * filters_));
   });
 }
@@ -204,12 +204,12 @@ void Bottleneck::operator()(const Operands& operands) const {
 /// The weights of the next call follow those of this one.
 void Bottleneck::multiply(DirectSums sums, std::int64_t stride) const {
   sums.ahead[0] = lines_after(sums.weights, std::ssize(sums.taps) * stride);
-  dense_.multiply(sums, stride);
+  tiles_.multiply(sums, stride);
 }
 
 void Bottleneck::clear_padding(float* rings) const {
-  const std::int64_t left = depthwise_.columns.pad * dense_.lanes;
-  const std::int64_t interior = depthwise_.columns.input * dense_.lanes;
+  const std::int64_t left = depthwise_.columns.pad * tiles_.lanes;
+  const std::int64_t interior = depthwise_.columns.input * tiles_.lanes;
   const std::int64_t end = ring_rows(height_) * pitch_;
   for (float* ring = rings; ring < rings + slot_ends_[0]; ring += ring_size_) {
     std::fill_n(ring, left, 0.0F);
@@ -251,9 +251,9 @@ void Bottleneck::run_band(const Operands& operands, const Rows& rows, std::int64
   for (const Stage& stage : stages) {
     for (const Panel& chunk : std::span(chunks_).subspan(stage.begin, stage.end - stage.begin)) {
       float* const rings =
-          slot.rings + (shares_rings(height_) ? 0 : (chunk.first - stages[0].first) / dense_.lanes * ring_size_);
+          slot.rings + (shares_rings(height_) ? 0 : (chunk.first - stages[0].first) / tiles_.lanes * ring_size_);
       expand(operands, rows, chunk, source, rings);
-      filter(operands, rows, chunk, rings, slot.filtered + ((chunk.first - stage.first) / dense_.lanes * plane_size_));
+      filter(operands, rows, chunk, rings, slot.filtered + ((chunk.first - stage.first) / tiles_.lanes * plane_size_));
     }
     DirectSums projection{.source = slot.filtered,
                           .sources = plane_offsets_.data(),
@@ -295,7 +295,7 @@ void Bottleneck::expand(const Operands& operands, const Rows& rows, const Panel&
 
 void Bottleneck::filter(const Operands& operands, const Rows& rows, const Panel& chunk, const float* rings,
                         float* filtered) const {
-  const std::int64_t lanes = dense_.lanes;
+  const std::int64_t lanes = tiles_.lanes;
   const Slide& down = depthwise_.rows;
   const Slide& across = depthwise_.columns;
   const Strip strip = strip_of(depthwise_);

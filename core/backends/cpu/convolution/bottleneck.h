@@ -88,7 +88,7 @@ class Bottleneck {
   void filter(const Operands& operands, const Rows& rows, const Panel& chunk, const float* rings,
               float* filtered) const;
 
-  const DenseTiles& dense_;
+  const FilterTiles& tiles_;
   const GroupTiles& groups_;
   int threads_;
   Planar depthwise_;

@@ -73,7 +73,7 @@ struct PixelCopy {
 };
 
 /// The functions of one instruction set that multiply numbers by vectors of filters.
-struct DenseTiles {
+struct FilterTiles {
   /// The most vectors in a `width`.
   static constexpr std::int64_t most_vectors = 3;
 
@@ -126,7 +126,7 @@ struct GroupTiles {
 };
 
 /// Those of the best instruction set. A step keeps them, since its packed weights depend on `lanes`.
-const DenseTiles& dense_tiles();
+const FilterTiles& filter_tiles();
 const GroupTiles& group_tiles();
 
 }  // namespace mxcore::cpu_kernels

@@ -1,6 +1,6 @@
 #include "core/backends/cpu/convolution/on_onednn.h"
 
-#include "core/backends/cpu/epilogue.h"
+#include "core/backends/cpu/onednn_epilogue.h"
 #include "core/primitives/convolution.h"
 
 namespace mxcore::cpu_kernels {

@@ -1,4 +1,4 @@
-// The filters of a dense convolution, in the panels that `DenseTiles::multiply` takes.
+// The filters of a dense convolution, in the panels that `FilterTiles::multiply` takes.
 #pragma once
 
 #include <vector>

@@ -18,7 +18,7 @@ bool is_worth_scattering(const Planar& problem) {
   const bool shrinks = problem.groups == 1 && problem.rows.stride * problem.columns.stride == 1 &&
                        problem.input_pixels() >= 2 * problem.output_pixels() && Bands::suit(problem);
   return (is_stem(problem) || shrinks) && problem.columns.dilation == 1 &&
-         problem.channels * problem.columns.kernel >= dense_tiles().lanes;
+         problem.channels * problem.columns.kernel >= filter_tiles().lanes;
 }
 
 /// An item is a band of the data's rows, or several small images. It is summed in a patch, which has room for the
@@ -26,11 +26,11 @@ bool is_worth_scattering(const Planar& problem) {
 class Scatter {
  public:
   Scatter(const Planar& problem, int threads)
-      : tiles_(dense_tiles()),
+      : tiles_(filter_tiles()),
         problem_(problem),
         threads_(threads),
         width_(problem.channels * problem.columns.kernel),
-        panels_(panels_within(width_, tiles_.lanes, DenseTiles::most_vectors)),
+        panels_(panels_within(width_, tiles_.lanes, FilterTiles::most_vectors)),
         taps_(multiples(problem.filters, 1)) {
     const Slide& down = problem.rows;
     const Slide& across = problem.columns;
@@ -144,7 +144,7 @@ class Scatter {
     }
   }
 
-  const DenseTiles& tiles_;
+  const FilterTiles& tiles_;
   Planar problem_;
   int threads_;
   /// The elements in a row of a window.

@@ -71,7 +71,7 @@ struct StemConvolution {
     });
   }
 
-  const DenseTiles& tiles;
+  const FilterTiles& tiles;
   StemPatch patch;
   std::vector<Panel> panels;
   std::int64_t filters;
@@ -83,12 +83,12 @@ struct StemConvolution {
 class StemCorrelation {
  public:
   StemCorrelation(const Scheduler& scheduler, const Planar& problem, ValueId data)
-      : tiles_(dense_tiles()),
+      : tiles_(filter_tiles()),
         group_tiles_(group_tiles()),
         patch_(patch_for(scheduler, problem, data)),
         filters_(problem.filters),
         padded_(std::max(filters_, tiles_.lanes)),
-        panels_(panels_within(padded_, tiles_.lanes, DenseTiles::most_vectors)),
+        panels_(panels_within(padded_, tiles_.lanes, FilterTiles::most_vectors)),
         threads_(scheduler.threads()),
         slices_(std::min<std::int64_t>(patch_.bands().count(), 2 * threads_)),
         targets_(multiples(std::ssize(patch_.taps()), padded_)) {}
@@ -152,7 +152,7 @@ class StemCorrelation {
     }
   }
 
-  const DenseTiles& tiles_;
+  const FilterTiles& tiles_;
   const GroupTiles& group_tiles_;
   StemPatch patch_;
   std::int64_t filters_;
@@ -168,11 +168,11 @@ class StemCorrelation {
 
 bool add_stem_convolution(Scheduler& scheduler, const Group& group, const Planar& problem) {
   if (!is_stem(problem)) return false;
-  const DenseTiles& tiles = dense_tiles();
+  const FilterTiles& tiles = filter_tiles();
   const ValueId data = group[0]->inputs[0];
   const std::int64_t depth = problem.channels * problem.taps();
   const std::int64_t vectors =
-      std::clamp<std::int64_t>(panel_floats / (depth * tiles.lanes), 2, DenseTiles::most_vectors);
+      std::clamp<std::int64_t>(panel_floats / (depth * tiles.lanes), 2, FilterTiles::most_vectors);
   const std::vector<Panel> panels = panels_within(problem.filters, tiles.lanes, vectors);
   const BufferId weights = PanelPacking{"panels", tiles.lanes, panels, {depth}}.add(scheduler, group[0]->inputs[1]);
   StemConvolution convolution{tiles, patch_for(scheduler, problem, data), panels, problem.filters, scheduler.threads()};

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "core/backends/cpu/convolution/planar.h"
-#include "core/backends/cpu/convolution/products.h"
+#include "core/backends/cpu/convolution/winograd_products.h"
 #include "core/backends/cpu/convolution/winograd_transforms.h"
 #include "core/backends/kernel_options.h"
 

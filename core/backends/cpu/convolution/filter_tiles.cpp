@@ -2,7 +2,7 @@
 #include "core/backends/cpu/convolution/direct_tiles.h"
 #include "core/backends/cpu/targets.h"
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "core/backends/cpu/convolution/dense_tiles.cpp"
+#define HWY_TARGET_INCLUDE "core/backends/cpu/convolution/filter_tiles.cpp"
 // clang-format off
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
@@ -81,7 +81,7 @@ void multiply(const DirectSums& call, std::int64_t stride) {
   } else if (call.width <= 2 * lanes) {
     multiply_panel<2>(call, stride);
   } else {
-    multiply_panel<DenseTiles::most_vectors>(call, stride);
+    multiply_panel<FilterTiles::most_vectors>(call, stride);
   }
 }
 
@@ -103,8 +103,8 @@ void add_parts(const float* first, std::int64_t parts, std::int64_t stride, std:
   }
 }
 
-const DenseTiles* dense_table() {
-  static constexpr DenseTiles all{lanes, multiply, add_parts};
+const FilterTiles* filter_table() {
+  static constexpr FilterTiles all{lanes, multiply, add_parts};
   return &all;
 }
 
@@ -115,10 +115,10 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace mxcore::cpu_kernels {
 namespace {
-HWY_EXPORT(dense_table);
+HWY_EXPORT(filter_table);
 }  // namespace
 
-const DenseTiles& dense_tiles() { return *HWY_DYNAMIC_DISPATCH(dense_table)(); }
+const FilterTiles& filter_tiles() { return *HWY_DYNAMIC_DISPATCH(filter_table)(); }
 
 }  // namespace mxcore::cpu_kernels
 #endif

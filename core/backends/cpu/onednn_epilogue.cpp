@@ -1,4 +1,4 @@
-#include "core/backends/cpu/epilogue.h"
+#include "core/backends/cpu/onednn_epilogue.h"
 
 #include <limits>
 

@@ -1,4 +1,4 @@
-#include "core/backends/cpu/convolution/products.h"
+#include "core/backends/cpu/convolution/winograd_products.h"
 
 #include <algorithm>
 #include <span>
@@ -6,7 +6,7 @@
 #include "core/backends/cpu/targets.h"
 
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "core/backends/cpu/convolution/products.cpp"
+#define HWY_TARGET_INCLUDE "core/backends/cpu/convolution/winograd_products.cpp"
 // clang-format off
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
