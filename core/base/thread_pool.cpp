@@ -1,16 +1,19 @@
 #include "core/base/thread_pool.h"
 
 #include <pthread.h>
+#include <sched.h>
+#include <unistd.h>
 
 #include <atomic>
+#include <cfenv>
 #include <chrono>
 #include <condition_variable>
-#include <cstdlib>
 #include <exception>
 #include <system_error>
 #include <thread>
 
 #include "core/base/error.h"
+#include "core/base/process.h"
 #include "core/base/processors.h"
 #include "core/base/threads.h"
 
@@ -40,9 +43,18 @@ bool spin_until(const Ready& ready) {
   return false;
 }
 
+/// A new thread has the processors of the one that started it, which a host may have pinned to one.
+void allow_on_all_processors(std::thread& thread) {
+  cpu_set_t allowed;
+  if (::sched_getaffinity(::getpid(), sizeof(allowed), &allowed) != 0) return;
+  ::pthread_setaffinity_np(thread.native_handle(), sizeof(allowed), &allowed);
+}
+
 /// One call of run_shares. It lives on the caller's stack.
 struct Job {
-  Job(std::int64_t share_count, ShareBody share_body) : shares(share_count), body(share_body) {}
+  Job(std::int64_t share_count, ShareBody share_body) : shares(share_count), body(share_body) {
+    ::fegetmode(&arithmetic);
+  }
 
   void work() noexcept {
     inside_share = true;
@@ -58,6 +70,9 @@ struct Job {
 
   std::int64_t shares;
   ShareBody body;
+  /// How the caller rounds, and whether it flushes subnormal numbers to zero. Workers do the same, since results would
+  /// otherwise depend on which thread took a share.
+  femode_t arithmetic{};
   std::atomic<std::int64_t> next = 0;
   std::atomic_flag failed;
   std::exception_ptr error;
@@ -91,6 +106,7 @@ class alignas(64) Worker {
   bool start() noexcept {
     std::thread thread = start_thread([this] { serve(); });
     if (!thread.joinable()) return false;
+    allow_on_all_processors(thread);
     thread.detach();
     return true;
   }
@@ -100,7 +116,9 @@ class alignas(64) Worker {
       await(Phase::offered);
       Phase offered = Phase::offered;
       if (!phase_.compare_exchange_strong(offered, Phase::working)) continue;
-      job_.load()->work();
+      Job& job = *job_;
+      ::fesetmode(&job.arithmetic);
+      job.work();
       set(Phase::idle);
     }
   }
@@ -157,11 +175,11 @@ Pool& pool() {
 }  // namespace
 
 int default_threads() {
-  const char* const setting = std::getenv("MXCORE_THREADS");
-  if (setting == nullptr || *setting == '\0') return std::min(pool().processors, max_threads);
-  const std::int64_t threads = parse_integer(setting).value_or(0);
+  const std::optional<std::string> setting = environment_variable("MXCORE_THREADS");
+  if (!setting) return std::min(pool().processors, max_threads);
+  const std::int64_t threads = parse_integer(*setting).value_or(0);
   if (threads < 1 || threads > max_threads) {
-    fail("MXCORE_THREADS is {}, expected a number from 1 to {}", quote(setting), max_threads);
+    fail("MXCORE_THREADS is {}, expected a number from 1 to {}", quote(*setting), max_threads);
   }
   return static_cast<int>(threads);
 }

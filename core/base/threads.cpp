@@ -35,10 +35,17 @@ namespace {
 
 /// Guards every Background and ForkDelay of one process.
 struct Gate {
+  /// Returns when nothing is running. Nothing begins meanwhile, or busy threads could overlap for ever.
+  void drain(std::unique_lock<std::mutex>& lock) {
+    ++draining;
+    changed.wait(lock, [&] { return running == 0; });
+    --draining;
+  }
+
   std::mutex mutex;
   std::condition_variable changed;
   int running = 0;
-  int forking = 0;
+  int draining = 0;
   bool exiting = false;
 };
 
@@ -50,9 +57,7 @@ Gate& gate() {
     current_gate = new Gate;
     const auto before_fork = [] {
       std::unique_lock lock(current_gate->mutex);
-      ++current_gate->forking;
-      current_gate->changed.wait(lock, [] { return current_gate->running == 0; });
-      --current_gate->forking;
+      current_gate->drain(lock);
       lock.release();
     };
     const auto in_parent = [] {
@@ -62,8 +67,8 @@ Gate& gate() {
     const auto before_exit = [] {
       std::unique_lock lock(current_gate->mutex);
       current_gate->exiting = true;
+      current_gate->drain(lock);
       current_gate->changed.notify_all();
-      current_gate->changed.wait(lock, [] { return current_gate->running == 0; });
     };
     return pthread_atfork(before_fork, in_parent, [] { current_gate = new Gate; }) == 0 &&
            std::atexit(before_exit) == 0;
@@ -80,7 +85,7 @@ ForkDelay::ForkDelay() {
   Gate& own = gate();
   if (fork_delays++ > 0) return;
   std::unique_lock lock(own.mutex);
-  own.changed.wait(lock, [&] { return own.forking == 0; });
+  own.changed.wait(lock, [&] { return own.draining == 0; });
   ++own.running;
 }
 
@@ -89,7 +94,7 @@ ForkDelay::~ForkDelay() {
   Gate& own = gate();
   const std::scoped_lock lock(own.mutex);
   --own.running;
-  if (own.forking > 0 || own.exiting) own.changed.notify_all();
+  if (own.draining > 0) own.changed.notify_all();
 }
 
 struct Background::Job {
@@ -161,7 +166,7 @@ class Background::Crew {
     }
   }
 
-  bool may_begin() const { return !queue_.empty() && gate_->forking == 0; }
+  bool may_begin() const { return !queue_.empty() && gate_->draining == 0; }
 
   void serve() {
     std::unique_lock lock(gate_->mutex);
@@ -192,7 +197,7 @@ class Background::Crew {
     }
     --running_;
     --gate_->running;
-    const bool awaited = queue_.empty() || gate_->forking > 0 || gate_->exiting;
+    const bool awaited = queue_.empty() || gate_->draining > 0 || gate_->exiting;
     if (++job->done == job->items || awaited) gate_->changed.notify_all();
   }
 

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <bit>
-#include <cstdlib>
 #include <utility>
 
 #include "core/base/error.h"
+#include "core/base/process.h"
 #include "core/base/processors.h"
 #include "core/formats/model_file.h"
 #include "core/train/local_loss_scales.h"
@@ -34,7 +34,7 @@ void settle_with(const Ranks& ranks, RunSettings& run) {
   const Strings seeds = ranks.exchange("the trainer's seed", [&] { return text("{}", run.seed); });
   run.seed = *parse_unsigned(seeds.front());
   const Strings places = ranks.exchange("the processors of each rank", processors_identity);
-  if (run.threads > 0 || std::getenv("MXCORE_THREADS") != nullptr) return;
+  if (run.threads > 0 || environment_variable("MXCORE_THREADS")) return;
   run.threads = threads_for_each(run.thread_count(), std::ranges::count(places, places[ranks.rank()]));
 }
 
