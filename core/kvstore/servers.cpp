@@ -5,6 +5,7 @@
 #include <optional>
 #include <utility>
 
+#include "core/base/threads.h"
 #include "core/kvstore/compression.h"
 #include "core/kvstore/keeper.h"
 #include "core/kvstore/mpi/world.h"
@@ -72,7 +73,7 @@ class Server final : public Service {
  public:
   Message answer(const Message& message) override {
     const Request request = Request::of(message);
-    const std::scoped_lock lock(mutex_);
+    const Turn turn(mutex_);
     NamedTensors sums;
     for (const auto& [wish, key, tensor] : request.items) {
       if (wish == Wish::push) sums.push_back({key, tensor});
@@ -92,23 +93,23 @@ class Server final : public Service {
   }
 
   void store(const std::string& key, Tensor value) {
-    const std::scoped_lock lock(mutex_);
+    const Turn turn(mutex_);
     table_.store(key, std::move(value));
   }
 
   void set_optimizer(const Optimizer* model) {
-    const std::scoped_lock lock(mutex_);
+    const Turn turn(mutex_);
     optimizer_.reset();
     if (model != nullptr) optimizer_.emplace(model->state().kind, Options()).follow(*model);
   }
 
   void follow(const Optimizer& model) {
-    const std::scoped_lock lock(mutex_);
+    const Turn turn(mutex_);
     optimizer_->follow(model);
   }
 
   void restore(OptimizerState state) {
-    const std::scoped_lock lock(mutex_);
+    const Turn turn(mutex_);
     optimizer_->restore(std::move(state));
   }
 
@@ -126,6 +127,15 @@ class Server final : public Service {
   }
 
  private:
+  /// The delay comes first. The optimizer makes and frees plans, which waits for a `fork` that has begun, and that
+  /// waits for the world's thread, which may be waiting for the mutex.
+  struct Turn {
+    explicit Turn(std::mutex& mutex) : lock(mutex) {}
+
+    ForkDelay delay;
+    std::scoped_lock<std::mutex> lock;
+  };
+
   /// The tensors stay out of the body, whose size is limited.
   void add_state(Message& reply) const {
     SectionWriter body;
