@@ -3,15 +3,24 @@
 #include "core/base/text.h"
 
 namespace mxcore {
+namespace {
+
+/// Whenever the entries have doubled, drops those that no plan or model holds. A constant can depend on the shapes of
+/// the inputs, as the first rows of a table of positions do, so a server would otherwise keep one for every length.
+void sweep(auto& plain, auto& packed, std::size_t& sweep_at) {
+  if (plain.size() + packed.size() < sweep_at) return;
+  std::erase_if(plain, [](const auto& entry) { return entry.second.expired(); });
+  std::erase_if(packed, [](const auto& entry) { return entry.second.use_count() <= 1; });
+  sweep_at = (2 * (plain.size() + packed.size())) + 64;
+}
+
+}  // namespace
 
 // Both hold the lock while they compute, so that predictors that start together do the work once.
 
 ConstantPool::Entry ConstantPool::plain(const Constant& constant, Device& device) {
   const std::scoped_lock lock(mutex_);
-  if (plain_.size() >= sweep_at_) {
-    std::erase_if(plain_, [](const auto& entry) { return entry.second.expired(); });
-    sweep_at_ = (2 * plain_.size()) + 64;
-  }
+  sweep(plain_, packed_, sweep_at_);
   std::weak_ptr<const Tensor>& slot = plain_[text("{} {}", device, constant.key)];
   Entry entry = slot.lock();
   if (!entry) slot = entry = std::make_shared<const Tensor>(constant.evaluate().on(device));
@@ -21,6 +30,7 @@ ConstantPool::Entry ConstantPool::plain(const Constant& constant, Device& device
 ConstantPool::Entry ConstantPool::packed(const Constant& constant, Device& device, std::string_view format,
                                          const Conversion& pack, const Conversion& unpack) {
   const std::scoped_lock lock(mutex_);
+  sweep(plain_, packed_, sweep_at_);
   Entry& entry = packed_[text("{} {} {}", device, constant.key, format)];
   if (entry) return entry;
   const Tensor contents = constant.evaluate().on(device);

@@ -161,6 +161,20 @@ TEST(Predictor, MemoryLevelsOffWhenEveryCallHasANewSize) {
   EXPECT_EQ(memory_in_use(), at_start);
 }
 
+TEST(Predictor, MemoryLevelsOffWhenEachSizeMultipliesByAnotherPartOfAWeight) {
+  const Symbol rows = node("slice_like", "rows", {var("table"), var("data")}, {{"axes", "(0,)"}});
+  const Model model(node("dot", "scores", {var("data"), rows}, {{"transpose_b", "True"}}),
+                    {{"table", seeded({256, 8})}});
+  const std::int64_t at_start = memory_in_use();
+  Predictor predictor(model, {.threads = 1});
+  std::int64_t held_by_plans = 0;
+  for (std::int64_t index = 0; index < 7 * std::int64_t{Predictor::kept_plans}; ++index) {
+    predict(predictor, seeded({256 - index, 8}));
+    if (index == Predictor::kept_plans) held_by_plans = memory_in_use() - at_start;
+  }
+  EXPECT_LE(memory_in_use() - at_start, held_by_plans * 2);
+}
+
 TEST(Predictor, WeightsArePackedOnceForAllPredictors) {
   const Symbol conv = node("Convolution", "conv", {var("data")}, {{"kernel", "(3, 3)"}, {"num_filter", "256"}});
   NamedTensors weights = {{"conv_weight", seeded({256, 256, 3, 3})}};
