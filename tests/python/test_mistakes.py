@@ -68,6 +68,12 @@ def test_a_loss_with_another_name_than_the_labels(classifier, data, samples):
     assert mx.Trainer(net, mx.io.NDArrayIter(*samples, batch_size=16, label_name="out_label")).steps == 0
 
 
+def test_a_used_up_iterator_is_no_epoch(classifier, data):
+    list(data)
+    with pytest.raises(mx.MXNetError, match=r"no batch for epoch 0; if it was read before, call its reset\(\)"):
+        mx.mod.Module(classifier).fit(data, num_epoch=1)
+
+
 def test_checkpoints_get_their_folder(classifier, trainer, data, tmp_path):
     trainer.fit(data, epochs=1, checkpoint=tmp_path / "a/b/net", resume=True, progress=False)
     module = mx.mod.Module(classifier)

@@ -149,7 +149,7 @@ class BaseModule:
         for epoch in range(begin_epoch, num_epoch):
             started = time.perf_counter()
             eval_metric.reset()
-            values = None
+            values, nbatch = None, -1
             for nbatch, data_batch in enumerate(batches_for(train_data, self._devices)):
                 with uninterrupted():
                     self._train_on(data_batch)
@@ -158,6 +158,8 @@ class BaseModule:
                     if not eval_metric._has_global_stats:  # a callback's reset after the last batch would empty it
                         values = eval_metric.get_global_name_value()
                     _call(batch_end_callback, BatchEndParam(epoch, nbatch, eval_metric, locals()))
+            if nbatch < 0:
+                raise MXNetError(f"train_data has no batch for epoch {epoch}; if it was read before, call its reset()")
             if has_peers:
                 combine_metric(eval_metric)
                 values = None
