@@ -161,6 +161,7 @@
               <include>benchmarks/*/src/**/*.java</include>
               <include>examples/*/src/**/*.java</include>
               <include>tests/languages/*/src/**/*.java</include>
+              <include>tools/**/*.java</include>
             </includes>
             <palantirJavaFormat>
               <version>2.103.0</version>
@@ -170,6 +171,7 @@
             <includes>
               <include>benchmarks/*/src/**/*.scala</include>
               <include>examples/*/src/**/*.scala</include>
+              <include>tools/**/*.scala</include>
             </includes>
             <scalafmt>
               <version>3.8.1</version>

@@ -73,6 +73,8 @@ def _parser() -> argparse.ArgumentParser:
     add("run", "run the command that follows with the toolchain and the built Python package")
     add("lint", "check layout, style and types", "PATH", "a file or folder; by default all")
     add("format", "lay out source files", "PATH", "a file or folder; by default all")
+    baseline = add("baseline", "record the public interfaces that later versions must keep", "NAME", "by default all")
+    baseline.add_argument("--breaking", action="store_true", help="also record removals and changes")
     package = add("package", "write the wheel, the C archive and a Maven repository to dist/")
     package.add_argument("--cuda", action="store_true", help="also package the CUDA plug-in")
     add("gpu-bundle", "write an archive to dist/ that checks and times mxcore on a machine with a GPU")
@@ -100,6 +102,9 @@ def _dispatch(options: argparse.Namespace, passed_on: list[str]) -> int:
         lint(build, options.operands)
     elif options.command == "format":
         format_sources(build, options.operands)
+    elif options.command == "baseline":
+        build.make(["python"])
+        _hand_over(build, "tools.interfaces", [*options.operands, *(["--breaking"] if options.breaking else [])])
     elif options.command == "package":
         _hand_over(build, "tools.package", [str(CHECKOUT / "dist"), *(["--cuda"] if options.cuda else [])])
     elif options.command == "gpu-bundle":
