@@ -37,6 +37,8 @@ ONNX_RUNTIME = Environment("onnxruntime", ("onnxruntime==1.32.*", "onnx==1.23.*"
 OPENVINO = Environment("openvino", ("openvino==2026.4.*", "numpy==2.*", "packaging"), with_dependencies=False)
 # Only the converter's program is used, which needs no PyTorch; and ncnn needs OpenCV only for its examples.
 NCNN = Environment("ncnn", ("ncnn==1.0.20261020", "pnnx==20261020", "numpy==2.*"), with_dependencies=False)
+# The bundle's version, so that the two define the same symbols. It runs on the NumPy of PYTORCH.
+OPENCV = Environment("opencv", ("opencv-python==4.13.*",), with_dependencies=False)
 SCIPY = Environment("scipy", ("scipy==1.*",))
 # The suite tests/peers runs in this one, so it also has what turns PyTorch's models into other files and runs those.
 PYTORCH = Environment(
