@@ -2,6 +2,7 @@
 #include <filesystem>
 #include <fstream>
 #include <iterator>
+#include <random>
 #include <thread>
 
 #include "tests/capi/owned.h"
@@ -169,6 +170,7 @@ TEST_F(ModelApi, SavesTheBytesThatItRead) {
   std::filesystem::remove_all(folder);
 }
 
+// mxnet#4354
 TEST_F(ModelApi, AWrongCallSaysWhyAndLeavesTheHandlesWorking) {
   Model model;
   Predictor predictor;
@@ -200,6 +202,21 @@ TEST_F(ModelApi, AWrongCallSaysWhyAndLeavesTheHandlesWorking) {
   ASSERT_TRUE(ok(core_types_create(types.out())));
   ASSERT_TRUE(ok(core_types_append(types, "data", CORE_UNKNOWN, shape, 4)));
   EXPECT_THAT(listed(core_predictor_explain, predictor, types), ElementsAre(HasSubstr("conv")));
+}
+
+// mxnet#19591
+TEST_F(ModelApi, APathMayHaveSpacesChineseAndAnEmoji) {
+  const std::string folder = testing::TempDir() + "my 模型 🙂 " + std::to_string(std::random_device()());
+  const std::string prefix = folder + "/网 🙂";
+  std::filesystem::create_directory(folder);
+  Model model;
+  EXPECT_TRUE(refused(core_model_load(prefix.c_str(), nullptr, model.out()), prefix, CORE_IO_ERROR));
+  ASSERT_TRUE(ok(core_model_load(tiny, nullptr, model.out())));
+  ASSERT_TRUE(ok(core_model_save(model, prefix.c_str(), nullptr)));
+  EXPECT_EQ(bytes_in(prefix + "-0000.params"), bytes_in(tiny_params));
+  ASSERT_TRUE(ok(core_model_load(prefix.c_str(), nullptr, model.out())));
+  expect_output_of_mxnet(model);
+  std::filesystem::remove_all(folder);
 }
 
 TEST_F(ModelApi, ASecondThreadOnOnePredictorIsRefused) {

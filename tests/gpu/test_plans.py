@@ -162,6 +162,7 @@ def test_threads_that_share_a_gpu_get_their_own_results_at_changing_batch_sizes(
 
 @pytest.mark.parametrize("kernel", [(1, 1), (3, 3)])
 def test_a_gradient_that_is_added_does_not_get_the_kernel_of_one_that_is_written(kernel):
+    """mxnet#11338"""
     net = mx.sym.Convolution(mx.sym.var("data"), kernel=kernel, num_filter=4, name="conv")
     net = mx.sym.FullyConnected(net, num_hidden=3, name="fc")
     values = complete(net, {"data": noise((2, 3, 5, 5))})

@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 
 import mxcore as mx
+from tests.gpu.support import GPUS, counting
+from tests.python import test_recurrent
 
 TOLERANCES = {"float64": 1e-11, "float32": 2e-5, "float16": 4e-3}
 
@@ -118,3 +120,11 @@ def test_a_length_beyond_the_steps_is_an_error_at_the_next_wait():
     executor = layer.simple_bind(mx.gpu(), data=(4, 2, 3))
     with pytest.raises(mx.MXNetError, match=r"length.* 5\b"):
         executor.forward(rnn_sequence_length=np.array([4, 5]))[0].asnumpy()
+
+
+@pytest.mark.parametrize("with_lengths", [False, True])
+def test_a_bidirectional_gru_over_buffers_that_were_filled_with_nan(with_lengths):
+    """mxnet#11219"""
+    with counting() as counts, GPUS[0]:
+        test_recurrent.test_a_bidirectional_gru_over_buffers_that_were_filled_with_nan(with_lengths)
+    assert counts.launches > 0

@@ -33,6 +33,7 @@ def from_c(tmp_path_factory, run, records, red_picture):
 def test_the_four_train_the_same_bytes_and_give_the_same_scores(
     tmp_path, run, run_project, records, red_picture, from_c
 ):
+    """mxnet#11242: the picture is 80 by 45, and has distinct R, G and B."""
     programs = {
         "python": lambda *arguments: run(sys.executable, HERE / "train_and_classify.py", *arguments, folder=tmp_path),
         "java": lambda *arguments: run_project(CHECKOUT / "examples/java", *arguments),

@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+import mxcore as mx
+
 MODEL = """
     symbol = mx.models.resnet(8, 10, (3, 32, 32))
     module = mx.mod.Module(symbol)
@@ -40,6 +42,22 @@ def test_a_child_forked_while_another_thread_compiles_can_predict(run_python):
         thread.join()
     """
     )
+
+
+@pytest.mark.parametrize("allowed", [1, 2])
+def test_the_default_number_of_threads_follows_the_allowed_processors(run_python, monkeypatch, allowed):
+    """ort#10113"""
+    monkeypatch.delenv("MXCORE_THREADS", raising=False)
+    if mx._native.executors_threads(0, 1) < allowed:
+        pytest.skip("this process may use only one processor")
+    program = """
+    import os
+    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: int(sys.argv[1])])
+    before = len(os.listdir("/proc/self/task"))
+    assert (mx.nd.dot(mx.nd.ones((512, 512)), mx.nd.ones((512, 512))).asnumpy() == 512).all()
+    print(len(os.listdir("/proc/self/task")) - before)
+    """
+    assert int(run_python(program, allowed).stdout) == allowed - 1
 
 
 def test_the_library_stays_mapped_for_its_threads_after_dlclose():

@@ -24,8 +24,9 @@ def test_a_file_has_its_pixels_and_nothing_is_printed(name, capfd):
 
 
 @pytest.mark.parametrize("name", READABLE)
-def test_any_file_gives_the_channels_asked_for_on_every_path(name):
+def test_any_file_gives_the_channels_asked_for_on_every_path(name, tmp_path):
     """mxnet#805"""
+    records = write_records(tmp_path, [FILES[name]])
     stored = decode(FILES[name], flag=-1)
     rgb = np.broadcast_to(stored[..., :3], (*stored.shape[:2], 3))
     assert np.array_equal(decode(FILES[name]), rgb)
@@ -36,6 +37,7 @@ def test_any_file_gives_the_channels_asked_for_on_every_path(name):
     for expected in (grey, rgb, np.dstack([rgb, alpha])):
         planes = expected.transpose(2, 0, 1)
         assert np.array_equal(model_for(planes.shape).preprocess(FILES[name])[0], planes)
+        assert np.array_equal(samples_of(records, data_shape=planes.shape, batch_size=1)[0], planes)
 
 
 def test_the_content_decides_the_format(tmp_path):
@@ -56,6 +58,8 @@ def test_exif_orientation_has_one_rule_and_a_switch(applied, tmp_path):
     (tmp_path / "a.jpg").write_bytes(contents)
     assert np.array_equal(decode(contents, **switch), expected)
     assert np.array_equal(mx.image.imread(tmp_path / "a.jpg", **switch).asnumpy(), expected)
+    record = mx.recordio.pack((0, 0, 0, 0), contents)
+    assert np.array_equal(mx.recordio.unpack_img(record, 1 if applied else 129)[1], expected[..., ::-1])
     planes = expected.transpose(2, 0, 1)
     assert np.array_equal(model_for(planes.shape, **switch).preprocess(contents)[0], planes)
     assert np.array_equal(samples_of(write_records(tmp_path, [contents]), data_shape=planes.shape, **switch)[0], planes)

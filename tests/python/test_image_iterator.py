@@ -212,7 +212,7 @@ def test_a_batch_of_bad_records_is_all_padding(tmp_path):
 def test_a_cut_file_or_a_foreign_index_never_gives_a_short_epoch(path, tmp_path):
     """insightface#662"""
     other = write_records(tmp_path, [FILES["rgb.png"]] * 23, "other")
-    with pytest.raises(mx.MXNetError, match=r"images\.rec.*offset"):
+    with pytest.raises(mx.MXNetError, match=rf"images\.rec.*{path.stat().st_size} bytes.*key \d+ at offset"):
         list(iterator(path, path_imgidx=other.with_suffix(".idx")))
     path.write_bytes(path.read_bytes()[:-50])
     for index in (None, path.with_suffix(".idx")):

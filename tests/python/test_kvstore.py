@@ -1,5 +1,7 @@
 """A store within one process. scripts/store.py has what MXNet does too, and tests/distributed the rest."""
 
+import time
+
 import numpy as np
 import pytest
 
@@ -44,6 +46,29 @@ def test_a_refused_call_names_its_cause_and_changes_nothing(call, expected):
         call(kv)
     assert value_of(kv, "weight") == [1, 2]
     kv.init("new", nd.zeros(2))
+
+
+def test_sparse_rows_cost_about_their_share_of_a_dense_push_and_pull():
+    """mxnet#11299, within a process, where all rows took 64 times as long as dense ones."""
+    dense = nd.ones((50_000, 64))
+    kv = mx.kv.create()
+    kv.init(0, dense)
+    kv.set_optimizer(mx.optimizer.SGD())
+
+    def processor_time(gradient, pull):
+        start = time.process_time()
+        kv.push(0, gradient)
+        pull()
+        return time.process_time() - start
+
+    def sparse_time(step):
+        ids = nd.array(np.arange(0, 50_000, step), dtype="int64")
+        rows = nd.sparse.row_sparse_array((dense[: ids.size], ids), shape=dense.shape)
+        return min(processor_time(rows, lambda: kv.row_sparse_pull(0, rows, row_ids=ids)) for _ in range(7))
+
+    dense_time = min(processor_time(dense, lambda: kv.pull(0, dense)) for _ in range(7))
+    assert sparse_time(1) < dense_time * 8
+    assert sparse_time(500) < dense_time / 3
 
 
 def test_row_ids_that_float32_has_rounded_are_refused():

@@ -163,6 +163,8 @@ def test_a_graph_loaded_without_weights_follows_each_variables_initializer(tmp_p
     net = mx.sym.SoftmaxOutput(mx.sym.FullyConnected(mx.sym.var("data"), weight, bias, num_hidden=2), name="softmax")
     net.save(tmp_path / "net.json")
     assert parameters(ready(mx.sym.load(tmp_path / "net.json"))) == {"fc_weight": [[0.25] * 6] * 2, "fc_bias": [1, 1]}
+    trainer = mx.Trainer(mx.sym.load(tmp_path / "net.json"), mx.io.NDArrayIter(np.ones((1, 6)), np.ones(1)))
+    assert [np.unique(each.asnumpy()).tolist() for each in trainer.model().weights().values()] == [[0.25], [1]]
 
 
 def test_first_weights_are_those_of_the_core_whatever_the_names():

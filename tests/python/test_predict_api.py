@@ -180,6 +180,7 @@ def test_a_refused_creation_names_its_cause(arguments, message, no_leaks):
 
 
 def test_a_wrong_call_leaves_the_handle_working(recorded):
+    """mxnet#4354"""
     data, expected = recorded
     handle = create(data=data.shape)
     mistakes = {
@@ -197,6 +198,7 @@ def test_a_wrong_call_leaves_the_handle_working(recorded):
 
 
 def test_ten_thousand_rounds_at_random_sizes_leave_nothing(no_leaks):
+    """mxnet#13265, mxnet#10867"""
     random = np.random.default_rng(0)
     used = []
     for _ in range(100):

@@ -45,7 +45,7 @@ def test_a_stream_in_pieces_gives_what_the_whole_does():
 def test_a_bidirectional_gru_over_buffers_that_were_filled_with_nan(with_lengths):
     """mxnet#11219"""
     symbol = stack(mode="gru", state_outputs=True, use_sequence_length=with_lengths)
-    fresh, used = (symbol.simple_bind(mx.cpu(), data=(5, 3, 4)) for _ in range(2))
+    fresh, used = (symbol.simple_bind(mx.current_context(), data=(5, 3, 4)) for _ in range(2))
     random = np.random.RandomState(3)
     values = {name: random.uniform(-1, 1, array.shape) for name, array in fresh.arg_dict.items()}
     lengths = {"rnn_sequence_length": np.array([5, 0, 2])} if with_lengths else {}

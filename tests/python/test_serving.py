@@ -59,6 +59,7 @@ def test_results_are_the_callers_own(no_leaks):
 
 @pytest.mark.parametrize("folder", ["plain", "模型 é 🙂", os.fsdecode(b"latin-\xe9")], ids=["plain", "utf8", "latin1"])
 def test_every_spelling_of_a_path(folder, tmp_path):
+    """mxnet#19591"""
     prefix = tmp_path / folder / "net"
     prefix.parent.mkdir()
     dense_model().save(prefix, epoch=3)
@@ -78,6 +79,7 @@ def test_pickling_and_explaining():
 
 
 def test_bad_input_names_its_cause_and_leaves_the_predictor_working():
+    """mxnet#4354"""
     predictor = dense_model().predictor()
     causes = {
         '"fc"': {"data": X.T},
@@ -96,6 +98,7 @@ def test_bad_input_names_its_cause_and_leaves_the_predictor_working():
 
 
 def test_closing_in_any_order_and_twice(no_leaks):
+    """ort#19125"""
     model = dense_model()
     predictor = model.predictor()
     for _ in range(2):
@@ -110,6 +113,7 @@ def test_closing_in_any_order_and_twice(no_leaks):
 
 
 def test_closing_during_another_threads_run(no_leaks):
+    """ort#19125"""
     predictor, data = slow_predictor()
     started, results = threading.Event(), []
 
@@ -217,6 +221,7 @@ LENET = """
 
 
 def test_a_forked_child_can_run(run_python):
+    """ort#9800"""
     run_python(
         LENET
         + """

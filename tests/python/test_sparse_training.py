@@ -89,6 +89,7 @@ def test_clipping_by_norm_counts_sparse_and_dense_gradients_together(name, dtype
 
 
 def test_rows_beyond_what_float32_can_count_are_exact_and_cost_no_table_of_gradients():
+    """mxnet#9190"""
     rows, ids = 59_000_010, np.arange(59_000_000, 59_000_010)
     table = nd.zeros((rows, 1), dtype="float16")
     before = mx.memory_in_use()

@@ -103,6 +103,7 @@ def test_resuming_gives_the_weights_of_an_unbroken_run(start, unbroken, tmp_path
 
 
 def test_a_killed_process_resumes_to_the_same_bytes(run_python, classifier, samples, tmp_path):
+    """NVIDIA/DALI#1791"""
     classifier.save(tmp_path / "net.json")
     np.savez(tmp_path / "samples.npz", *samples)
     program = """

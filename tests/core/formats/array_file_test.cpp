@@ -104,6 +104,7 @@ TEST(ArrayFile, TheSinkSeesATensorsOwnMemory) {
   EXPECT_TRUE(shared);
 }
 
+// mxnet#16224
 TEST(ArrayFile, ACutAtAnyLengthIsAnErrorWithThePath) {
   const std::string whole = read_file(fixtures + "tiny-0003.params");
   for (std::size_t length = 1; length < whole.size(); ++length) {
@@ -115,6 +116,7 @@ TEST(ArrayFile, ACutAtAnyLengthIsAnErrorWithThePath) {
               StartsWith(quote(folder / "cut.params") + ": array 1 of 8: the file is cut short"));
 }
 
+// mxnet#16224
 TEST(ArrayFile, SaysWhatAForeignFileIs) {
   const std::pair<std::string, std::string> cases[] = {
       {"", "it is empty"},
@@ -131,7 +133,7 @@ TEST(ArrayFile, SaysWhatAForeignFileIs) {
   }
 }
 
-// Were any of these sizes allocated, the fault would be out_of_memory.
+// mxnet#16224. Were any of these sizes allocated, the fault would be out_of_memory.
 TEST(ArrayFile, BelievesNoHeaderBeyondTheFilesSize) {
   const std::int64_t huge = std::int64_t{1} << 55;
   const std::string tail = fields(1, 0, 0, 1.0F);

@@ -129,6 +129,7 @@ TEST(Predictor, ExplainsAPlanByTheUsersNames) {
               HasSubstr("all of its shape"));
 }
 
+// mxnet#11458
 TEST(Predictor, FiftyThreadsGiveTheResultsOfOne) {
   constexpr int count = 50;
   const auto run = [](const Model& model, int index) {
@@ -145,6 +146,7 @@ TEST(Predictor, FiftyThreadsGiveTheResultsOfOne) {
   for (int index = 0; index < count; ++index) EXPECT_EQ(results[index], run(own, index)) << index;
 }
 
+// insightface#732
 TEST(Predictor, MemoryLevelsOffWhenEveryCallHasANewSize) {
   const std::int64_t at_start = memory_in_use();
   {

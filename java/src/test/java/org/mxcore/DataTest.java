@@ -15,6 +15,7 @@ import java.util.Iterator;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import org.junit.jupiter.api.DisplayName;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
@@ -109,6 +110,30 @@ class DataTest extends NativeTest {
         assertEquals(List.of("7", "3"), index.keys());
         assertArrayEquals(new byte[] {1, 2, 3}, index.read(7).orElseThrow());
         assertEquals(Optional.empty(), index.read(8));
+    }
+
+    @Test
+    @DisplayName("mxnet#9974, mxnet#18227: eight threads share a reader, and keys and ids keep all 64 bits")
+    void threadsShareAReader(@TempDir Path folder) throws Exception {
+        long first = (1L << 60) + 25_130_987;
+        try (RecordWriter writer = RecordWriter.create(folder.resolve("a.rec"), folder.resolve("a.idx"))) {
+            for (int number = 0; number < 200; number++) {
+                writer.write(
+                        first + number,
+                        ImageRecord.of(first + number, 0, new byte[number]).pack());
+            }
+            writer.commit();
+        }
+        RecordIndex index = RecordReader.open(folder.resolve("a.rec")).index(folder.resolve("a.idx"));
+        concurrently(8, thread -> {
+            for (int turn = 0; turn < 200; turn++) {
+                int number = (turn + 25 * thread) % 200;
+                ImageRecord record =
+                        ImageRecord.unpack(index.read(first + number).orElseThrow());
+                assertEquals(first + number, record.id());
+                assertEquals(number, record.image().length);
+            }
+        });
     }
 
     @Test

@@ -149,7 +149,7 @@ class LifetimeTest extends NativeTest {
     }
 
     @Test
-    @DisplayName("10,000 rounds of reshape and forward leave resident memory level and no live handle")
+    @DisplayName("mxnet#13265, mxnet#10867: 10,000 rounds of reshape and forward leave memory level and no handle")
     void reshapingLeaksNothing(@TempDir Path folder) throws Exception {
         // In a JVM whose heap is resident from the start, so that any growth is native.
         String output =

@@ -12,6 +12,7 @@ import java.io.IOException;
 import java.io.ObjectInputStream;
 import java.io.ObjectOutputStream;
 import java.nio.ByteBuffer;
+import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Arrays;
@@ -193,6 +194,7 @@ class ServingTest extends NativeTest {
     }
 
     @Test
+    @DisplayName("mxnet#4354: a wrong input is refused by name, and the next request is served")
     void wrongInputsAreRefusedAndTheNextRequestIsServed() {
         PredictorPool pool = dense().pool(1, RunOptions.defaults());
         Class<MxException.InvalidArgument> invalid = MxException.InvalidArgument.class;
@@ -208,6 +210,7 @@ class ServingTest extends NativeTest {
     }
 
     @Test
+    @DisplayName("mxnet#11458: a pool gives each of 50 threads its own answers")
     void aPoolGivesEachOfFiftyThreadsItsOwnAnswers() throws Exception {
         Model model = dense();
         long before = Mxcore.liveHandles();
@@ -219,6 +222,38 @@ class ServingTest extends NativeTest {
             }
         });
         assertEquals(before + 3, Mxcore.liveHandles());
+    }
+
+    @Test
+    @DisplayName("mxnet#11332: graphs are built, and predictors made, run and closed, on different threads")
+    void handlesGoFromThreadToThread() throws Exception {
+        Model[] models = new Model[50];
+        Predictor[] predictors = new Predictor[50];
+        concurrently(50, thread -> models[thread] = dense());
+        concurrently(50, thread -> predictors[thread] = models[thread].predictor());
+        concurrently(50, thread -> {
+            models[thread].close();
+            float[] expected = {thread + 12, 3 * thread + 24};
+            assertArrayEquals(expected, predictors[thread].run(new float[] {thread, 1}, Shape.of(1, 2)));
+        });
+        concurrently(50, thread -> predictors[thread].close());
+    }
+
+    @Test
+    @DisplayName("mxnet#16224: a cut .params, a page or a pointer is an error with the path and the cause")
+    void aBrokenDownload(@TempDir Path folder) throws IOException {
+        Model.load(TINY).save(folder.resolve("net"), 0);
+        Path file = folder.resolve("net-0000.params");
+        byte[] whole = Files.readAllBytes(file);
+        Map<String, byte[]> causes = Map.of(
+                "cut short", Arrays.copyOf(whole, whole.length / 2),
+                "HTML", "<!DOCTYPE html>".getBytes(StandardCharsets.UTF_8),
+                "Git LFS", "version https://git-lfs.github.com/spec/v1\n".getBytes(StandardCharsets.UTF_8));
+        for (Map.Entry<String, byte[]> each : causes.entrySet()) {
+            Files.write(file, each.getValue());
+            assertFault(MxException.BadFile.class, each.getKey(), () -> Model.load(file));
+            assertFault(MxException.BadFile.class, file.toString(), () -> Model.load(folder.resolve("net")));
+        }
     }
 
     @Test

@@ -7,6 +7,7 @@ import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import java.util.List;
 import java.util.Map;
+import org.junit.jupiter.api.DisplayName;
 import org.junit.jupiter.api.Test;
 
 class SparseTest extends NativeTest {
@@ -15,6 +16,7 @@ class SparseTest extends NativeTest {
     }
 
     @Test
+    @DisplayName("mxnet#9190: rows of a large table keep their ids")
     void rowsOfALargeTableKeepTheirIds() {
         Tensor values = floats(Shape.of(2, 2), 1, 2, 3, 4);
         Tensor table = Tensor.rowSparse(values, longs(59_000_009, 59_000_001), Shape.of(60_000_000, 2));

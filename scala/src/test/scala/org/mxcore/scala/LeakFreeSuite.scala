@@ -16,7 +16,7 @@ abstract class LeakFreeSuite extends munit.FunSuite {
   }
 
   def checkInFolder(name: String)(body: Path => Unit)(implicit location: munit.Location): Unit = check(name) {
-    val folder = Files.createTempDirectory("mxcore 模型 ")
+    val folder = Files.createTempDirectory("mxcore 模型 🙂 ")
     try body(folder)
     finally Using.resource(Files.walk(folder))(_.sorted(Comparator.reverseOrder[Path]).forEach(Files.delete(_)))
   }

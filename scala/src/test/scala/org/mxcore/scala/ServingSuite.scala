@@ -22,7 +22,7 @@ class ServingSuite extends LeakFreeSuite {
   private def picture(red: Int, green: Int, blue: Int) =
     Images.encodePng(Tensor(Array.fill(6)(Array(red, green, blue)).flatten, Shape(2, 3, 3)).to(DType.UInt8))
 
-  checkInFolder("a saved model classifies a file") { folder =>
+  checkInFolder("mxnet#19591: a model is saved, and classifies a file, under spaces, Chinese and an emoji") { folder =>
     colourModel.save(folder.resolve("colours"), epoch = 2)
     val file = Files.write(folder.resolve("blue.png"), picture(0, 51, 255))
     val best = Model.load(folder.resolve("colours"), epoch = Some(2)).predictor().classify(file, top = 2)
@@ -65,10 +65,21 @@ class ServingSuite extends LeakFreeSuite {
     assertEquals(best.flatten.map(_.name), Seq("red", "green"))
   }
 
-  check("a pool serves futures on many threads") {
+  check("mxnet#4354, ort#19125: neither a wrong input nor closing in any order or twice does harm") {
+    val model = colourModel
+    val predictor = model.predictor()
+    val input = Tensor.zeros(Shape(1, 3, 2, 2))
+    Seq.fill(2)(model).foreach(_.close())
+    assertRefused("data")(predictor.run(Tensor.zeros(Shape(3))))
+    assertValues(predictor.run(input), Seq.fill(3)(1.0 / 3): _*)
+    Seq.fill(2)(predictor).foreach(_.close())
+    assert(intercept[IllegalStateException](predictor.run(input)).getMessage.contains("closed"))
+  }
+
+  check("mxnet#11458: a pool serves futures on many threads") {
     val pool = colourModel.pool(size = 2)
     val pictures = Vector(picture(200, 0, 0), picture(0, 200, 0), picture(0, 0, 200))
-    val threads = Executors.newFixedThreadPool(16)
+    val threads = Executors.newFixedThreadPool(50)
     implicit val context: ExecutionContext = ExecutionContext.fromExecutor(threads)
     val requests = (0 until 300).toVector
     val names = Future.traverse(requests)(index => Future(pool.classify(pictures(index % 3), top = 1).head.name))
