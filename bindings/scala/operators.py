@@ -12,8 +12,13 @@ OMITTED = {"make_loss"}  # its name in Scala is MakeLoss's
 # Of the operators whose names begin with "_", these are not behind an arithmetic sign.
 CREATORS = {"_arange", "_full", "_ones", "_random_normal", "_random_uniform"}
 
-# The inputs that an operator has only with certain options.
-CONDITIONAL = {"bias", "length", "LeakyReLU.gamma"}
+# The inputs that an operator has only with certain options. One that is absent leaves no gap before the next, so these
+# two need their condition, in Scala.
+CONDITIONS = {"state_cell": 'mode == "lstm"', "data_lengths": "useDataLengths"}
+CONDITIONAL = {"bias", "length", "label_lengths", "sequence_length", "LeakyReLU.gamma", *CONDITIONS}
+
+# Besides these, an operator with the option "num_outputs" gives a list of tensors.
+SEVERAL_OUTPUTS = {"moments", "RNN"}
 
 NAME = Parameter("name", "String", '""', "The node's name, after which the variables that it makes are named.")
 RUN_OPTIONS = Parameter("options", "RunOptions", "RunOptions()")
@@ -38,11 +43,15 @@ def operator_sources(operators: Sequence[Operator]) -> dict[str, str]:
 def _for_symbols(name: str, operator: Operator) -> str:
     inputs, operands, makes_variables = [], [], False
     for slot, role in zip(operator.inputs, operator.roles, strict=True):
-        optional = role != "data" or _is_conditional(operator, slot)
+        optional = role != "data" or slot == "state" or _is_conditional(operator, slot)
         makes_variables |= optional and not _is_conditional(operator, slot)
         inputs.append(Parameter(slot, "Option[Symbol]", "None") if optional else Parameter(slot, "Symbol"))
-        operands.append(member_name(slot) if optional else f"Some({member_name(slot)})")
-    listed = f"Seq({', '.join(operands)})"
+        operand = member_name(slot) if optional else f"Some({member_name(slot)})"
+        if slot in CONDITIONS:
+            operands.append(f"Option.when({CONDITIONS[slot]} || {operand}.nonEmpty)({operand}).toSeq")
+        else:
+            operands.append(f"Seq({operand})")
+    listed = " ++ ".join(operands) or "Nil"
     if operator.variadic:
         inputs, listed = [Parameter("inputs", "Seq[Symbol]")], "inputs.map(Some(_))"
 
@@ -65,7 +74,8 @@ def _for_tensors(name: str, operator: Operator) -> str:
     # A function has one type of result, and whether there is a bias shows in the call.
     options = [each for each in _options(operator) if each.key not in ("output_mean_var", "no_bias")]
     derived = ['("no_bias", bias.isEmpty, Convert.Required)'] if "bias" in operator.inputs else []
-    result, runner = ("Tensors", "invoke") if "num_outputs" in (each.key for each in options) else ("Tensor", "result")
+    several = operator.name in SEVERAL_OUTPUTS or any(each.key == "num_outputs" for each in options)
+    result, runner = ("Tensors", "invoke") if several else ("Tensor", "result")
     call = f'Tensor.{runner}("{operator.name}", {listed}, {_settings(operator, options, *derived)}, options)'
     parameters = _in_order([*inputs, *options, RUN_OPTIONS], inputs)
     return declaration(f"final def {name}", operator.summary, parameters, f": {result} =\n  {call}")

@@ -113,7 +113,10 @@ object Tensor extends TensorOperators {
       inputs: Seq[Tensor],
       attributes: Iterable[(String, Any)],
       options: RunOptions
-  ): Tensor = Using.resource(invoke(operator, inputs, attributes, options))(list => new Tensor(list.asJava.share(0)))
+  ): Tensor = Using.resource(invoke(operator, inputs, attributes, options)) { outputs =>
+    require(outputs.asJava.size == 1, s"$operator has ${outputs.asJava.size} outputs; use Tensor.invoke")
+    new Tensor(outputs.asJava.share(0))
+  }
 }
 
 /** A type whose arrays tensors are made from and read into. */

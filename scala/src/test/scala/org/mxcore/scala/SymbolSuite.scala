@@ -25,6 +25,26 @@ class SymbolSuite extends LeakFreeSuite {
     assertEquals(Symbol.leakyRelu(Symbol.softmax(data)).argumentNames, Vector("data"))
   }
 
+  check("an input that the options do not ask for leaves no gap") {
+    val lengths = Some(Symbol.variable("lengths"))
+    def recurrent(mode: String) = Symbol
+      .rnn(
+        data,
+        stateSize = 2,
+        numLayers = 1,
+        mode = mode,
+        name = "r",
+        sequenceLength = lengths,
+        useSequenceLength = true
+      )
+      .argumentNames
+    assertEquals(recurrent("gru"), Vector("data", "r_parameters", "r_state", "lengths"))
+    assertEquals(recurrent("lstm"), Vector("data", "r_parameters", "r_state", "r_state_cell", "lengths"))
+    val loss = Symbol.ctcLoss(data, Symbol.variable("label"), labelLengths = lengths, useLabelLengths = true)
+    assertEquals(loss.argumentNames, Vector("data", "label", "lengths"))
+    assertEquals(Symbol.sequenceLast(data).argumentNames, Vector("data"))
+  }
+
   check("only options that differ from their defaults are saved") {
     val pooled = Symbol.pooling(data, kernel = Seq(2, 2), poolType = "max", countIncludePad = Some(false))
     assertEquals(

@@ -88,6 +88,19 @@ class TensorSuite extends LeakFreeSuite {
     assertValues(Tensor.fullyConnected(matrix, weight, numHidden = 1, bias = Some(floats(0.5f))), 4.5, 10.5)
   }
 
+  check("lengths are read if there are any") {
+    assertValues(Tensor.sequenceLast(matrix), 4, 5, 6)
+    assertValues(Tensor.sequenceLast(matrix, Some(floats(1, 2, 1)), useSequenceLength = true), 1, 5, 3)
+  }
+
+  check("no output is lost") {
+    assertEquals(Tensor.moments(floats(1, 5)).map(_.toArray[Int].toSeq), Vector(Seq(3), Seq(4)))
+    val one = floats(1).reshape(Shape(1, 1, 1))
+    val outputs = Tensor.rnn(one, floats(2, 3, 4, 5), one, 1, 1, "rnn_relu", stateOutputs = true)
+    assertEquals(outputs.map(_.toArray[Int].toSeq), Vector(Seq(14), Seq(14)))
+    assert(intercept[IllegalArgumentException](Tensor.topk(matrix, retTyp = "both")).getMessage.contains("2 outputs"))
+  }
+
   check("operators make tensors, and random ones follow the seed") {
     def drawn(seed: Long) = Tensor.randomUniform(Shape(8), options = RunOptions(seed = seed)).toArray[Float].toSeq
     assertValues(Tensor.full(Shape(2), value = 7), 7, 7)
