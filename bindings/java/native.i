@@ -25,6 +25,10 @@
 %ignore core_tensor_from_dlpack;
 %ignore core_tensor_to_dlpack;
 
+// read_elements and write_elements stand for these.
+%ignore core_tensor_read;
+%ignore core_tensor_write;
+
 // The loader calls it, and so it cannot wait for the loader as other calls do.
 %typemap(javaout) int32_t core_abi_version { return $jnicall; }
 

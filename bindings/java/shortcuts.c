@@ -67,6 +67,48 @@ jlongArray tensor_type(JNIEnv* env, const core_tensor* tensor) {
   return array;
 }
 
+/* An array that is pinned stops every collection in the process, and a GPU may be busy for long. So an array's elements
+ * pass to and from a device through a tensor in host memory. This stores one for the caller to free, if one is needed.
+ */
+static bool create_stage(JNIEnv* env, const core_tensor* tensor, jobject values, core_tensor** stage) {
+  const char* device = NULL;
+  core_dtype dtype = CORE_UNKNOWN;
+  const int64_t* shape = NULL;
+  int64_t rank = 0;
+  if (!succeeded(env, core_tensor_device(tensor, &device))) return false;
+  if (strncmp(device, "cpu", strlen("cpu")) == 0 || (*env)->GetDirectBufferAddress(env, values) != NULL) return true;
+  return succeeded(env, core_tensor_dtype(tensor, &dtype)) &&
+         succeeded(env, core_tensor_shape(tensor, &shape, &rank)) &&
+         succeeded(env, core_tensor_create(dtype, shape, rank, NULL, stage));
+}
+
+jboolean read_elements(JNIEnv* env, const core_tensor* tensor, jobject values, core_dtype dtype, int64_t count) {
+  core_tensor* stage = NULL;
+  Pinned pinned;
+  bool done = create_stage(env, tensor, values, &stage) &&
+              (stage == NULL || succeeded(env, core_tensor_copy(stage, tensor))) && pin(env, values, &pinned);
+  if (done) {
+    const core_status status = core_tensor_read(stage == NULL ? tensor : stage, pinned.data, dtype, count);
+    unpin(env, &pinned, 0);
+    done = succeeded(env, status);
+  }
+  core_tensor_free(stage);
+  return done;
+}
+
+jboolean write_elements(JNIEnv* env, core_tensor* tensor, jobject values, core_dtype dtype, int64_t count) {
+  core_tensor* stage = NULL;
+  Pinned pinned;
+  bool done = create_stage(env, tensor, values, &stage) && pin(env, values, &pinned);
+  if (done) {
+    const core_status status = core_tensor_write(stage == NULL ? tensor : stage, pinned.data, dtype, count);
+    unpin(env, &pinned, JNI_ABORT);
+    done = succeeded(env, status) && (stage == NULL || succeeded(env, core_tensor_copy(tensor, stage)));
+  }
+  core_tensor_free(stage);
+  return done;
+}
+
 typedef struct Loan {
   JavaVM* machine;
   jobject buffer;
@@ -132,11 +174,7 @@ static jfloatArray floats_of(JNIEnv* env, const core_tensor* tensor) {
   int64_t count = 1;
   for (int64_t axis = 0; axis < rank; ++axis) count *= shape[axis];
   jfloatArray array = fits_array(env, count) ? (*env)->NewFloatArray(env, (jsize)count) : NULL;
-  Pinned pinned;
-  if (array == NULL || !pin(env, array, &pinned)) return NULL;
-  const core_status status = core_tensor_read(tensor, pinned.data, CORE_FLOAT32, count);
-  unpin(env, &pinned, 0);
-  return succeeded(env, status) ? array : NULL;
+  return array != NULL && read_elements(env, tensor, array, CORE_FLOAT32, count) ? array : NULL;
 }
 
 jfloatArray predict_floats(JNIEnv* env, core_predictor* predictor, jfloatArray input, const int64_t* shape,

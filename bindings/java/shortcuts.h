@@ -17,6 +17,11 @@ jbyteArray take_strings(JNIEnv* env, jlong address);
 /* The dtype, and then the extents. */
 jlongArray tensor_type(JNIEnv* env, const core_tensor* tensor);
 
+/* `values` is a primitive array or a direct buffer with `count` elements of `dtype`. The collector is never held off
+ * while these wait for a device. They return whether they succeeded. */
+jboolean read_elements(JNIEnv* env, const core_tensor* tensor, jobject values, core_dtype dtype, int64_t count);
+jboolean write_elements(JNIEnv* env, core_tensor* tensor, jobject values, core_dtype dtype, int64_t count);
+
 /* A tensor over a whole direct buffer, which stays reachable until the core lets go of it. */
 jlong wrap_buffer(JNIEnv* env, jobject buffer, core_dtype dtype, const int64_t* shape, int64_t rank);
 

@@ -95,25 +95,10 @@
   if (!read_bytes(jenv, $input, &$1, &$2, &copy$argnum)) return $null;
 %}
 
-// A primitive array or a direct buffer, whose size the Java side has checked. No JNI call may come between pinning and
-// unpinning, so no parameter after it may need one.
-%define %elements(pattern, mode)
-%java_type(pattern, "jobject", "Object", "Object")
-%typemap(javain) pattern "$javainput"
-%typemap(in) pattern %{
-  Pinned pinned$argnum;
-  if (!pin(jenv, $input, &pinned$argnum)) return $null;
-  $1 = pinned$argnum.data;
-%}
-%typemap(freearg) pattern "unpin(jenv, &pinned$argnum, mode);"
-%enddef
-
-%elements(const void* values, JNI_ABORT)
-%elements(void* values, 0)
-
 // JNI's own types, in shortcuts.h.
 
 %typemap(in, numinputs=0) JNIEnv* "$1 = jenv;"
+%in_call(jboolean)
 %in_call(jlong)
 %in_call(jbyteArray)
 %in_call(jfloatArray)

@@ -294,11 +294,11 @@ public final class Tensor extends Handle {
     }
 
     private void write(Object values, DType dtype, long count) {
-        Native.tensor_write(this, values, dtype.code(), count);
+        Native.write_elements(this, values, dtype.code(), count);
     }
 
     private <A> A read(A values, DType dtype) {
-        Native.tensor_read(this, values, dtype.code(), shape().size());
+        Native.read_elements(this, values, dtype.code(), shape().size());
         return values;
     }
 

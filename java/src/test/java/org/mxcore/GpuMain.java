@@ -1,6 +1,7 @@
 package org.mxcore;
 
 import java.nio.file.Path;
+import java.util.Arrays;
 import java.util.List;
 import java.util.function.UnaryOperator;
 
@@ -13,9 +14,24 @@ final class GpuMain {
         System.out.println(Device.gpuCount());
         Path records = Path.of(arguments[0]);
         try (Scope scope = Scope.open()) {
+            exchangeElements();
             train(records, "one", builder -> builder);
             List<Device> two = List.of(Device.gpu(0), Device.gpu(1));
             train(records, "two", builder -> builder.devices(two).option("kvstore", "nccl"));
+        }
+    }
+
+    private static void exchangeElements() {
+        Tensor halves = Tensor.zeros(DType.FLOAT16, Shape.of(3), Device.gpu(1));
+        halves.set(new int[] {1, -2, 2049});
+        try {
+            halves.set(new int[] {7, 7});
+            throw new AssertionError("two values were taken for three");
+        } catch (MxException.InvalidArgument expected) {
+            float[] read = Ops.negative().invoke(halves).toFloatArray();
+            if (!Arrays.equals(read, new float[] {-1, 2, -2048})) {
+                throw new AssertionError(Arrays.toString(read));
+            }
         }
     }
 
