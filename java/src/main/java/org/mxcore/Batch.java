@@ -16,7 +16,10 @@ public final class Batch extends Handle {
         super(address, Native::free_batch, owner);
     }
 
-    /** A batch that refers to the tensors, without a copy. */
+    /**
+     * A batch that refers to the tensors, without a copy. Labels are paired with outputs in order, so give several in a
+     * {@code LinkedHashMap}: the order of {@code Map.of} changes from run to run.
+     */
     public static Batch of(Map<String, Tensor> data, Map<String, Tensor> labels) {
         return of(data, labels, 0);
     }

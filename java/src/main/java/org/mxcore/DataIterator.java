@@ -39,7 +39,10 @@ public final class DataIterator extends Handle implements Iterable<Batch> {
         return new DataIterator(Native.iterator_create(name, Spelling.of(options))[0]);
     }
 
-    /** An "NDArrayIter" over the rows of named CPU tensors, which it refers to without a copy. */
+    /**
+     * An "NDArrayIter" over the rows of named CPU tensors, which it refers to without a copy. The order of several
+     * labels matters, as for {@link Batch#of(Map, Map)}.
+     */
     public static DataIterator of(Map<String, Tensor> data, Map<String, Tensor> labels, Map<String, ?> options) {
         try (Temporary dataList = Lists.tensors(data);
                 Temporary labelList = Lists.tensors(labels)) {

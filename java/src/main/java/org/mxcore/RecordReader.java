@@ -20,7 +20,7 @@ public final class RecordReader extends Handle implements Iterable<byte[]> {
         return new RecordIndex(Native.record_index_open(this, Text.of(indexFile))[0]);
     }
 
-    /** The records by the keys "0", "1" and so on, found by scanning the file. */
+    /** Scans the file. The keys are the ids if all are image records with different ones, else "0", "1" and so on. */
     public RecordIndex index() {
         return new RecordIndex(Native.record_index_open(this, null)[0]);
     }

@@ -15,7 +15,7 @@ final class RecordReader(val asJava: jvm.RecordReader) extends Resource with Ite
   /** The records by the keys of an .idx file. */
   def index(file: Path): RecordIndex = new RecordIndex(asJava.index(file))
 
-  /** The records by the keys "0", "1" and so on, found by scanning the file. */
+  /** Scans the file. The keys are the ids if all are image records with different ones, else "0", "1" and so on. */
   def index(): RecordIndex = new RecordIndex(asJava.index())
 
   // An Iterable's own would read the whole file.
