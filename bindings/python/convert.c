@@ -67,7 +67,10 @@ int read_int32(PyObject* object, int32_t* number) {
 }
 
 int read_uint64(PyObject* object, uint64_t* number) {
-  *number = PyLong_AsUnsignedLongLong(object);
+  PyObject* whole = PyNumber_Index(object); /* which the signed conversion does by itself */
+  if (whole == NULL) return -1;
+  *number = PyLong_AsUnsignedLongLong(whole);
+  Py_DECREF(whole);
   return *number == UINT64_MAX && PyErr_Occurred() ? -1 : 0;
 }
 

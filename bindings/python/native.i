@@ -8,6 +8,7 @@
 %nothread core_batch_create;
 %nothread core_batch_data;
 %nothread core_batch_ids;
+%nothread core_batch_is_shard;
 %nothread core_batch_labels;
 %nothread core_batch_padding;
 %nothread core_image_record_unpack;
@@ -20,6 +21,7 @@
 %nothread core_tensor_reshape;
 %nothread core_tensor_rows;
 %nothread core_tensor_shape;
+%nothread core_tensor_storage;
 %nothread core_tensor_to_dlpack;
 %nothread core_tensor_wrap;
 %nothread core_version;

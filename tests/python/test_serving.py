@@ -150,6 +150,22 @@ def test_a_run_releases_the_gil():
     assert "thread" in refusals[0]
 
 
+def test_a_view_keeps_the_gil():
+    """Getting it back from a busy thread would take a whole switch interval."""
+    array, gate, passed = mx.nd.zeros((4, 2)), threading.Lock(), []
+    gc.collect()  # freeing an earlier test's garbage would release it
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(1000)
+    try:
+        with ThreadPoolExecutor(1) as pool:
+            with gate:
+                pool.submit(lambda: passed.append(gate.acquire()))
+            views = [array.reshape((2, 4)) for _ in range(20_000)]
+            assert (passed, views[0].shape) == ([], (2, 4))
+    finally:
+        sys.setswitchinterval(interval)
+
+
 def test_threads_share_a_model():
     model = dense_model()
 

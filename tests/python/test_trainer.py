@@ -44,6 +44,11 @@ def unbroken(start):
     return weights_of(trainer)
 
 
+def test_a_seed_may_be_a_numpy_integer(start):
+    first, same, other = (weights_of(start(seed=seed)[0]) for seed in (3, np.int64(3), np.uint8(4)))
+    assert first == same != other
+
+
 def test_fit_learns_and_reports(start, samples, capsys, no_leaks):
     trainer, data = start()
     errors = mx.metric.np(lambda label, scores: ((scores.argmax(1) != label).sum(), len(label)), "error")
