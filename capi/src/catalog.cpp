@@ -16,6 +16,8 @@
 #include "core/optimize/initializer.h"
 #include "core/optimize/schedule.h"
 #include "core/optimize/update_rule.h"
+#include "core/train/checkpoint_plan.h"
+#include "core/train/data_parallel.h"
 #include "core/train/measure.h"
 #include "core/train/trainer.h"
 #include "mxcore/common.h"
@@ -45,6 +47,8 @@ const Registry<AnySettings>& objects() {
     all.add<SettingsOf<RunSettings>>("predictor", "Runs a model for inference.");
     all.add<SettingsOf<RunSettings>>("executor", "Runs a graph forwards and backwards on bound tensors.");
     all.add<SettingsOf<TrainerSettings>>("trainer", "Trains a graph's weights, and saves and resumes checkpoints.");
+    all.add<SettingsOf<CheckpointPlan>>("checkpoint_plan", "When a trainer's checkpoints are due, and how many stay.");
+    all.add<SettingsOf<DataParallel::Settings>>("replicas", "Trains several executors of one graph as one.");
     all.add<SettingsOf<JobSettings>>("kvstore", "Keeps tensors in step between devices and ranks.");
     all.add<SettingsOf<StoreCompressionSettings>>("gradient_compression", "The form in which a store's pushes travel.");
     all.add<SettingsOf<RunSettings>>("invoke", "Runs one operator at once.");

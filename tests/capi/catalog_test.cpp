@@ -30,6 +30,8 @@ TEST_F(Catalog, GivesDefaultsChoicesAndInputs) {
   EXPECT_THAT(described("schedule", "cosine"),
               AllOf(HasSubstr(R"("default":null)"), HasSubstr(R"("choices":["linear","constant"])")));
   EXPECT_THAT(described("object", "trainer"), HasSubstr(R"({"name":"fixed","type":"strings")"));
+  EXPECT_THAT(described("object", "checkpoint_plan"), HasSubstr(R"({"name":"every_steps")"));
+  EXPECT_THAT(described("object", "replicas"), HasSubstr(R"({"name":"loss_scale_period")"));
   EXPECT_THAT(
       described("operator", "SoftmaxOutput"),
       HasSubstr(R"("inputs":[{"name":"data","role":"data"},{"name":"label","role":"label"}],"variadic":false)"));
