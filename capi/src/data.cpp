@@ -4,7 +4,7 @@
 #include <optional>
 #include <utility>
 
-#include "capi/src/tensor_arguments.h"
+#include "capi/src/arguments.h"
 #include "capi/src/training_handles.h"
 #include "core/data/tensor_iterator.h"
 

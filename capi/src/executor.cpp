@@ -1,5 +1,6 @@
 #include "mxcore/executor.h"
 
+#include "capi/src/arguments.h"
 #include "capi/src/executor_handle.h"
 
 using namespace mxcore;
@@ -33,8 +34,7 @@ core_status core_executor_create(const core_symbol* symbol, const core_tensors* 
         .values = value_or_empty(values), .types = value_or_empty(types), .gradients = value_or_empty(gradients)};
     for (const auto& [name, request] : read_options(requests, "requests"))
       bindings.requests[name] = parse_gradient_request(request);
-    RunSettings settings;
-    configure(settings, read_options(options));
+    const auto settings = read_settings<RunSettings>(options);
     made = new core_executor(Executor(not_null(symbol, "symbol").value, bindings, settings));
   });
 }

@@ -2,8 +2,8 @@
 
 #include <bit>
 
+#include "capi/src/arguments.h"
 #include "capi/src/guard.h"
-#include "capi/src/tensor_arguments.h"
 #include "core/backends/cuda/gpu.h"
 
 using namespace mxcore;

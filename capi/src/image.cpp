@@ -4,6 +4,7 @@
 #include <utility>
 #include <vector>
 
+#include "capi/src/arguments.h"
 #include "capi/src/bytes_handle.h"
 #include "capi/src/predictor_handle.h"
 #include "capi/src/training_handles.h"
@@ -14,11 +15,6 @@ using namespace mxcore;
 using namespace mxcore::capi;
 
 namespace {
-
-std::string_view read_bytes(const void* bytes, std::int64_t size) {
-  const std::span<const char> elements = read_array(static_cast<const char*>(bytes), size, "bytes");
-  return {elements.data(), elements.size()};
-}
 
 std::vector<ImageFile> read_images(const core_tensors* inputs) {
   std::vector<ImageFile> images;

@@ -1,5 +1,6 @@
 #include "mxcore/model.h"
 
+#include "capi/src/arguments.h"
 #include "capi/src/predictor_handle.h"
 #include "core/formats/model_file.h"
 #include "core/graph/detector.h"

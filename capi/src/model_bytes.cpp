@@ -1,5 +1,6 @@
 #include "core/formats/model_bytes.h"
 
+#include "capi/src/arguments.h"
 #include "capi/src/bytes_handle.h"
 #include "mxcore/model.h"
 
@@ -16,7 +17,6 @@ core_status core_model_to_bytes(const core_model* model, core_bytes** out) {
 core_status core_model_from_bytes(const void* bytes, int64_t size, core_model** out) {
   return guard([&] {
     auto& model = result(out, "out");
-    const auto span = read_array(static_cast<const char*>(bytes), size, "bytes");
-    model = new core_model(model_from_bytes({span.data(), span.size()}));
+    model = new core_model(model_from_bytes(read_bytes(bytes, size)));
   });
 }

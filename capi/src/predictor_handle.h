@@ -8,14 +8,3 @@ struct core_predictor : mxcore::capi::Handle<mxcore::Predictor> {
   using Handle::Handle;
   mxcore::capi::Exclusive exclusive;
 };
-
-namespace mxcore::capi {
-
-template <class Settings>
-Settings read_settings(const char* const* options) {
-  Settings settings;
-  configure(settings, read_options(options));
-  return settings;
-}
-
-}  // namespace mxcore::capi

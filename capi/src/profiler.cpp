@@ -1,6 +1,7 @@
 #include "mxcore/profiler.h"
 
-#include "capi/src/predictor_handle.h"
+#include "capi/src/arguments.h"
+#include "capi/src/handles.h"
 #include "core/formats/profile_report.h"
 
 using namespace mxcore;

@@ -5,6 +5,7 @@
 #include <optional>
 #include <utility>
 
+#include "capi/src/arguments.h"
 #include "capi/src/bytes_handle.h"
 #include "core/formats/image_list.h"
 #include "core/formats/image_record.h"
@@ -30,11 +31,6 @@ struct core_record_writer : Counted {
 };
 
 namespace {
-
-std::string_view read_bytes(const void* bytes, int64_t size) {
-  const std::span<const char> letters = read_array(static_cast<const char*>(bytes), size, "bytes");
-  return {letters.data(), letters.size()};
-}
 
 std::uint64_t read_offset(int64_t offset) {
   if (offset < 0) fail("the offset {} is negative", offset);

@@ -2,8 +2,8 @@
 
 #include <array>
 
+#include "capi/src/arguments.h"
 #include "capi/src/handles.h"
-#include "capi/src/tensor_arguments.h"
 #include "core/tensor/sparse.h"
 
 using namespace mxcore;

@@ -1,7 +1,7 @@
 #include "mxcore/tensor.h"
 
+#include "capi/src/arguments.h"
 #include "capi/src/handles.h"
-#include "capi/src/tensor_arguments.h"
 #include "core/backends/backend.h"
 #include "core/executor/invoke.h"
 #include "core/executor/staging.h"
@@ -215,8 +215,7 @@ core_status core_invoke(const char* op, const core_tensors* inputs, const char* 
                         const char* const* options, core_tensors** outputs) {
   return guard([&] {
     auto& made = result(outputs, "outputs");
-    RunSettings settings;
-    configure(settings, read_options(options));
+    const auto settings = read_settings<RunSettings>(options);
     NamedTensors results;
     for (Tensor& output : invoke(read_text(op, "op"), without_names(value_or_empty(inputs)),
                                  read_options(attributes, "attributes"), settings)) {

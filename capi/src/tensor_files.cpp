@@ -1,3 +1,4 @@
+#include "capi/src/arguments.h"
 #include "capi/src/handles.h"
 #include "core/formats/array_file.h"
 
@@ -14,8 +15,7 @@ core_status core_tensors_load(const char* path, core_tensors** out) {
 core_status core_tensors_load_bytes(const void* bytes, int64_t size, core_tensors** out) {
   return guard([&] {
     auto& loaded = result(out, "out");
-    const std::span<const char> content = read_array(static_cast<const char*>(bytes), size, "bytes");
-    loaded = new core_tensors(parse_arrays({content.data(), content.size()}));
+    loaded = new core_tensors(parse_arrays(read_bytes(bytes, size)));
   });
 }
 
