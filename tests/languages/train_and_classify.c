@@ -4,18 +4,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "../../examples/c/check.h"
+#include "training.h"
 
 enum { epochs = 5, top = 3, largest_picture = 1 << 20 };
-
-/* Puts a node on top of `below`, and takes over that handle. */
-static core_symbol* stack(core_symbol* below, const char* op, const char* name, const char* const* attributes) {
-  const core_symbol* inputs[] = {below};
-  core_symbol* above = NULL;
-  check(core_symbol_apply(op, name, inputs, 1, attributes, &above));
-  core_symbol_free(below);
-  return above;
-}
 
 static core_symbol* build_network(int64_t classes) {
   char width[24];
@@ -56,24 +47,10 @@ static core_trainer* create_trainer(const core_iterator* data) {
 
   core_symbol* network = build_network(classes);
   core_symbol* annotated = NULL;
-  core_optimizer* optimizer = create_optimizer(epochs * batches);
-  core_initializer* initializer = NULL;
-  core_types* inputs = NULL;
-  core_types* labels = NULL;
-  core_trainer* trainer = NULL;
   check(core_iterator_annotate(data, network, &annotated));
-  check(core_initializer_create("Xavier", NULL, &initializer));
-  check(core_iterator_types(data, &inputs, &labels));
-  check(core_trainer_create(annotated, inputs, labels, NULL, initializer, optimizer, OPTIONS("seed", "1"), &trainer));
-
-  core_types_free(labels);
-  core_types_free(inputs);
-  core_initializer_free(initializer);
-  core_optimizer_free(optimizer);
-  core_symbol_free(annotated);
   core_symbol_free(network);
   core_strings_free(names);
-  return trainer;
+  return start_training(annotated, create_optimizer(epochs * batches), data, OPTIONS("seed", "1"));
 }
 
 static void train(const char* records, const char* prefix) {
@@ -84,16 +61,7 @@ static void train(const char* records, const char* prefix) {
                                      "True", "brightness", "0.2", "seed", "1"),
                              &data));
   core_trainer* trainer = create_trainer(data);
-  for (int epoch = 0; epoch < epochs; ++epoch) {
-    for (;;) {
-      core_batch* batch = NULL;
-      check(core_iterator_next(data, &batch));
-      if (batch == NULL) break;
-      check(core_trainer_step(trainer, batch, NULL, 0));
-      core_batch_free(batch);
-    }
-    check(core_iterator_reset(data));
-  }
+  for (int epoch = 0; epoch < epochs; ++epoch) train_epoch(trainer, data);
   check(core_trainer_save(trainer, prefix, epochs, data));
   core_trainer_free(trainer);
   core_iterator_free(data);
