@@ -29,8 +29,9 @@ libcore = shared_library(
   implicit_include_directories: false,
   dependencies: core_dep,
   gnu_symbol_visibility: 'inlineshidden',
-  # The pool's threads outlive every handle, so dlclose must not unmap their code.
-  link_args: ['-Wl,--version-script=' + version_script, '-Wl,-z,nodelete'],
+  # The pool's threads outlive every handle, so dlclose must not unmap their code. For the wrapping, see
+  # src/lasting_statics.cpp.
+  link_args: ['-Wl,--version-script=' + version_script, '-Wl,-z,nodelete', '-Wl,--wrap=__cxa_atexit'],
   # Whatever builds libcore so builds its plug-ins.
   link_depends: [version_script, mpi_plugins],
   install: true,

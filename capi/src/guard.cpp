@@ -2,16 +2,20 @@
 
 #include <new>
 
+#include "core/base/per_thread.h"
+
 namespace mxcore::capi {
 namespace {
 
-thread_local std::string message_storage;
+struct Message {
+  std::string text;
+};
+
 thread_local const char* last_message = "";
 
 core_status report(core_status status, const char* message) noexcept {
   try {
-    message_storage = message;
-    last_message = message_storage.c_str();
+    last_message = per_thread<Message>().text.assign(message).c_str();
   } catch (const std::bad_alloc&) {
     last_message = "out of memory";
   }

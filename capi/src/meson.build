@@ -7,6 +7,7 @@ sources = files(
   'guard.cpp',
   'image.cpp',
   'kvstore.cpp',
+  'lasting_statics.cpp',
   'model.cpp',
   'model_bytes.cpp',
   'mxnet_arrays.cpp',

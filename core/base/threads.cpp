@@ -4,7 +4,6 @@
 
 #include <condition_variable>
 #include <csignal>
-#include <cstdlib>
 #include <deque>
 #include <exception>
 #include <mutex>
@@ -12,6 +11,8 @@
 #include <vector>
 
 #include "core/base/error.h"
+#include "core/base/exit.h"
+#include "core/base/process.h"
 
 namespace mxcore {
 
@@ -52,6 +53,13 @@ struct Gate {
 /// Never destroyed, since threads may wait at it until the process ends. A forked child has a new one.
 Gate* current_gate = nullptr;
 
+void before_exit(int /*status*/) {
+  std::unique_lock lock(current_gate->mutex);
+  current_gate->exiting = true;
+  current_gate->drain(lock);
+  current_gate->changed.notify_all();
+}
+
 Gate& gate() {
   static const bool installed = [] {
     current_gate = new Gate;
@@ -64,22 +72,26 @@ Gate& gate() {
       current_gate->mutex.unlock();
       current_gate->changed.notify_all();
     };
-    const auto before_exit = [] {
-      std::unique_lock lock(current_gate->mutex);
-      current_gate->exiting = true;
-      current_gate->drain(lock);
-      current_gate->changed.notify_all();
-    };
-    return pthread_atfork(before_fork, in_parent, [] { current_gate = new Gate; }) == 0 &&
-           std::atexit(before_exit) == 0;
+    call_at_exit(before_exit);
+    return pthread_atfork(before_fork, in_parent, [] { current_gate = new Gate; }) == 0;
   }();
-  ensure(installed, "the handlers of fork and exit are installed");
+  ensure(installed, "the handlers of fork are installed");
   return *current_gate;
 }
 
 thread_local int fork_delays = 0;
 
 }  // namespace
+
+bool is_exiting() {
+  Gate& own = gate();
+  const std::scoped_lock lock(own.mutex);
+  return own.exiting;
+}
+
+void renew_exit_handler() {
+  if (!is_exiting()) call_at_exit(before_exit);
+}
 
 ForkDelay::ForkDelay() {
   Gate& own = gate();

@@ -4,6 +4,7 @@
 
 #include "core/base/error.h"
 #include "core/base/lru_cache.h"
+#include "core/base/per_thread.h"
 #include "core/base/random.h"
 #include "core/executor/lower.h"
 #include "core/executor/plan.h"
@@ -34,6 +35,11 @@ struct Compiled {
   /// How the plan leaves each of the operator's outputs.
   std::vector<std::pair<Storage, Shape>> outputs;
   std::optional<Storage> wanted;
+};
+
+/// These plans hold no tensors, so the cache costs little, and each thread can have its own.
+struct RecentCalls {
+  LruCache<Call, Compiled> plans{64};
 };
 
 Compiled compile(const Call& call) {
@@ -112,9 +118,7 @@ std::vector<Tensor> invoke(std::string_view name, std::span<const Tensor> inputs
                       fail("its inputs are on {} and on {}, expected one device", device, input.device());
                     call.inputs.emplace_back(input);
                   }
-                  // These plans hold no tensors, so the cache costs little, and each thread can have its own.
-                  thread_local LruCache<Call, Compiled> plans(64);
-                  Compiled& compiled = plans.get(call, [&] { return compile(call); });
+                  Compiled& compiled = per_thread<RecentCalls>().plans.get(call, [&] { return compile(call); });
 
                   std::vector<Tensor> arguments;
                   for (const Tensor& input : inputs) append_input(arguments, input);

@@ -2,10 +2,13 @@
 
 #include <algorithm>
 #include <oneapi/dnnl/dnnl_threadpool.hpp>
+#include <set>
+#include <string>
 #include <utility>
 
 #include "core/backends/cpu/strided_copy.h"
 #include "core/base/error.h"
+#include "core/base/exit.h"
 #include "core/base/thread_pool.h"
 #include "core/primitives/flops.h"
 #include "core/primitives/rewrite.h"
@@ -69,9 +72,23 @@ class OneDnnStream final : public dnnl::threadpool_interop::threadpool_iface {
 
 namespace {
 
+/// oneDNN makes static tables when a sort of kernel is first asked for. `exit` must not destroy them before it has
+/// waited for the plans that are being made.
+void keep_tables_until_plans_are_made(const dnnl::primitive_desc_base& description) {
+  std::string sort = text("{} {} {}", static_cast<int>(description.get_kind()), description.impl_info_str(),
+                          description.get_primitive_attr().get_post_ops().len());
+  auto lock = lock_shared_state();
+  static auto* const seen = new std::set<std::string>;
+  const bool is_new = seen->insert(std::move(sort)).second;
+  lock.unlock();
+  if (is_new) renew_exit_handler();
+}
+
 dnnl::primitive create_primitive(const dnnl::primitive_desc_base& description) {
   try {
-    return {description.get()};
+    dnnl::primitive primitive(description.get());
+    keep_tables_until_plans_are_made(description);
+    return primitive;
   } catch (const dnnl::error& error) {
     fail(error.status == dnnl_out_of_memory ? Fault::out_of_memory : Fault::unsupported,
          "oneDNN cannot make its kernel {} for these sizes", description.impl_info_str());
@@ -175,6 +192,7 @@ std::string format_name(const Descriptor& plain, const Descriptor& wanted) {
 }  // namespace
 
 const dnnl::engine& engine_for(const Scheduler& scheduler) {
+  if (is_exiting()) fail(Fault::unsupported, "the process is exiting, and oneDNN can make no more kernels");
   const dnnl::engine& shared = engine();
   check(dnnl_threadpool_interop_set_max_concurrency(scheduler.threads()));
   return shared;
