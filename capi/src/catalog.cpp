@@ -16,6 +16,7 @@
 #include "core/optimize/initializer.h"
 #include "core/optimize/schedule.h"
 #include "core/optimize/update_rule.h"
+#include "core/predict/predictor.h"
 #include "core/train/checkpoint_plan.h"
 #include "core/train/data_parallel.h"
 #include "core/train/measure.h"
@@ -44,7 +45,7 @@ struct SettingsOf final : AnySettings {
 const Registry<AnySettings>& objects() {
   static const Registry<AnySettings> registry = [] {
     Registry<AnySettings> all("object");
-    all.add<SettingsOf<RunSettings>>("predictor", "Runs a model for inference.");
+    all.add<SettingsOf<PredictorSettings>>("predictor", "Runs a model for inference.");
     all.add<SettingsOf<RunSettings>>("executor", "Runs a graph forwards and backwards on bound tensors.");
     all.add<SettingsOf<TrainerSettings>>("trainer", "Trains a graph's weights, and saves and resumes checkpoints.");
     all.add<SettingsOf<CheckpointPlan>>("checkpoint_plan", "When a trainer's checkpoints are due, and how many stay.");

@@ -63,7 +63,8 @@ core_status core_model_as_detector(const core_model* model, const char* const* o
 core_status core_predictor_create(const core_model* model, const char* const* options, core_predictor** out) {
   return guard([&] {
     auto& predictor = result(out, "out");
-    predictor = new core_predictor(Predictor(not_null(model, "model").value, read_settings<RunSettings>(options)));
+    const auto settings = read_settings<PredictorSettings>(options);
+    predictor = new core_predictor(Predictor(not_null(model, "model").value, settings.run, settings.max_pixels));
   });
 }
 

@@ -25,7 +25,7 @@ ImageInput image_input_of(const Model& model) {
        names.empty() ? "none" : quote_all(names));
 }
 
-Preprocessor preprocessor_from(const Options& options) {
+Preprocessor preprocessor_from(const Options& options, std::int64_t max_pixels = most_pixels) {
   Preprocessing preprocessing;
   configure(preprocessing, options);
   const Options fixed = preprocessing.for_evaluation().options();
@@ -35,10 +35,11 @@ Preprocessor preprocessor_from(const Options& options) {
     if (found == fixed.end() || found->second != value) random.push_back(key);
   }
   if (!random.empty()) fail("a model draws nothing at random, so it cannot have {} as given", quote_all(random));
+  preprocessing.decoding.max_pixels = std::min(preprocessing.decoding.max_pixels, max_pixels);
   return Preprocessor(std::move(preprocessing));
 }
 
-Preprocessor stored_preprocessor(const Model& model) {
+Preprocessor stored_preprocessor(const Model& model, std::int64_t max_pixels = most_pixels) {
   const std::optional<ImageInput> input = find_image_input(model.symbol());
   if (!input || input->preprocessing.empty()) {
     fail(
@@ -50,7 +51,8 @@ Preprocessor stored_preprocessor(const Model& model) {
     fail(Fault::bad_file, "the model's mean_img is {}, but a model holds the values and names no file",
          quote(mean->second));
   }
-  return within([] { return "the model's preprocessing"; }, [&] { return preprocessor_from(input->preprocessing); });
+  return within([] { return "the model's preprocessing"; },
+                [&] { return preprocessor_from(input->preprocessing, max_pixels); });
 }
 
 /// The model with `input`, if its graph agrees with that as far as inference can tell.
@@ -107,7 +109,8 @@ Model with_class_names(const Model& model, const Strings& names) {
   return annotated(model, input);
 }
 
-ImageReader::ImageReader(const Model& model) : preprocessor_(stored_preprocessor(model)) {
+ImageReader::ImageReader(const Model& model, std::int64_t max_pixels)
+    : preprocessor_(stored_preprocessor(model, max_pixels)) {
   input_name_ = image_input_of(model).name;
 }
 

@@ -27,8 +27,8 @@ struct ImageFile {
 /// Makes a model's input from encoded images, by the code that an iterator uses.
 class ImageReader {
  public:
-  /// Fails if the model has no preprocessing.
-  explicit ImageReader(const Model& model);
+  /// Fails if the model has no preprocessing. The lower of `max_pixels` and the model's own limit holds.
+  explicit ImageReader(const Model& model, std::int64_t max_pixels = most_pixels);
 
   /// In host memory, or on the device of `normalizer` if there is one that can do its part.
   NamedTensor read(std::span<const ImageFile> images, int threads, Normalizer* normalizer = nullptr) const;

@@ -80,13 +80,22 @@ bool is_brief(const Program& program) {
 
 }  // namespace
 
-Predictor::Predictor(Model model, const RunSettings& settings)
+void PredictorSettings::declare(Fields& fields) {
+  run.declare(fields);
+  fields
+      .optional("max_pixels", max_pixels, "A larger image is refused before it is decoded, whatever the model allows.")
+      .at_least(1)
+      .at_most(most_pixels);
+}
+
+Predictor::Predictor(Model model, const RunSettings& settings, std::int64_t max_pixels)
     : model_(std::move(model)),
       device_(&settings.find_device()),
       threads_(settings.thread_count()),
       kernels_(settings.kernels),
       precision_(settings.precision_dtype()),
       seed_(settings.seed),
+      max_pixels_(max_pixels),
       input_names_(model_.input_names()),
       required_names_(required_names_of(model_)),
       label_names_(label_names_of(model_)),
@@ -123,7 +132,7 @@ NamedTensors Predictor::run(const NamedTensors& inputs) {
 
 Ranking Predictor::classify(std::span<const ImageFile> images, std::int64_t top) {
   if (top < 1) fail("top is {}, expected at least 1", top);
-  if (!image_reader_) image_reader_.emplace(model_);
+  if (!image_reader_) image_reader_.emplace(model_, max_pixels_);
   // A long list runs in pieces, so that the arena does not grow with it.
   constexpr std::size_t most_at_once = 32;
   Reals scores;

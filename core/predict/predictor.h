@@ -18,6 +18,13 @@
 
 namespace mxcore {
 
+struct PredictorSettings {
+  void declare(Fields& fields);
+
+  RunSettings run;
+  std::int64_t max_pixels = most_pixels;
+};
+
 /// Runs a model for inference, on inputs of any shapes that fit it. All the predictors of a model share its packed
 /// weights. One thread at a time may use one, and a call that fails leaves it as it was.
 class Predictor {
@@ -25,7 +32,7 @@ class Predictor {
   /// How many plans a predictor keeps, each for one set of input shapes. They share one arena.
   static constexpr std::size_t kept_plans = 32;
 
-  explicit Predictor(Model model, const RunSettings& settings = {});
+  explicit Predictor(Model model, const RunSettings& settings = {}, std::int64_t max_pixels = most_pixels);
 
   /// `inputs` are found by name, though a model's only input needs none. They may have any dtype and device, and
   /// labels among them are passed over. An RNN's first state may be left out, and is then zeros. The outputs are new
@@ -53,6 +60,7 @@ class Predictor {
   KernelOptions kernels_;
   DType precision_;
   std::uint64_t seed_;
+  std::int64_t max_pixels_;
   Strings input_names_;
   Strings required_names_;
   /// The variables that only training reads.

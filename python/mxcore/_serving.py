@@ -132,7 +132,7 @@ class Model(Closeable):
     ) -> Predictor:
         """A new predictor, which is cheap: give each thread its own. `seed` is for graphs that draw at inference.
 
-        Other keywords are the core's options, such as `precision`, `tf32` and `cudnn_tune`.
+        Other keywords are the core's options, such as `precision`, `tf32`, `cudnn_tune` and `max_pixels`.
         """
         spelt = options_of({**options, "threads": threads, "device": _device_name(device), "seed": seed})
         return Predictor(_native.predictor_create(self._handle, spelt), self.class_names)

@@ -179,6 +179,12 @@ TEST_F(ImageRecords, AModelOfTheAnnotatedGraphClassifiesAFile) {
   EXPECT_TRUE(classes == nullptr && scores == nullptr);
   EXPECT_TRUE(refused(core_predictor_classify(predictor, nullptr, 9, 2, classes.out(), scores.out()), "\"bytes\""));
   EXPECT_TRUE(refused(core_predictor_classify_batch(nullptr, weights, 2, classes.out(), scores.out()), "predictor"));
+
+  const char* const lowered[] = {"max_pixels", "9", nullptr};
+  Predictor wary;
+  ASSERT_TRUE(ok(core_predictor_create(model, lowered, wary.out())));
+  EXPECT_TRUE(refused(core_predictor_classify(wary, file.data(), std::ssize(file), 2, classes.out(), scores.out()),
+                      "more than the limit of 9 pixels", CORE_UNSUPPORTED));
 }
 
 class Images : public NoLeaks {};

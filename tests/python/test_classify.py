@@ -41,6 +41,15 @@ def test_scores_are_probabilities_whatever_the_model_ends_in(head, expected):
     np.testing.assert_allclose([each.score for each in answer], expected(COLOURS[0] / 100)[[0, 2, 1]], rtol=1e-5)
 
 
+def test_the_lower_of_a_predictors_and_its_models_pixel_limit_holds():
+    model = brightest_channel()
+    assert model.predictor(max_pixels=6 * 9).classify(IMAGES[0])[0].label == 0
+    strict_model = model.with_preprocessing(data_shape=(3, 4, 4), max_pixels=53)
+    for predictor in (model.predictor(max_pixels=53), strict_model.predictor(max_pixels=1000)):
+        with pytest.raises(mx.MXNetError, match="9 wide and 6 high has more than the limit of 53 pixels"):
+            predictor.classify(IMAGES[0])
+
+
 def test_paths_bytes_and_long_lists(tmp_path, no_leaks):
     path = tmp_path / "green 🙂.jpg"
     path.write_bytes(IMAGES[1])

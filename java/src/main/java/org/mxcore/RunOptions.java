@@ -59,7 +59,8 @@ public final class RunOptions implements Serializable {
 
     /**
      * A copy with an option by the library's name for it: "deterministic", "tf32", "cudnn_tune", "cudnn_off",
-     * "workspace" or "winograd". One that is unknown or malformed is an error where the options are used.
+     * "workspace", "winograd", or for a predictor or a pool "max_pixels", above which it refuses an image. One that is
+     * unknown or malformed is an error where the options are used.
      */
     public RunOptions withOption(String key, Object value) {
         if (Set.of("device", "threads", "seed").contains(key)) {

@@ -171,6 +171,17 @@ class ServingTest extends NativeTest {
     }
 
     @Test
+    void aServerLowersThePixelLimit() throws IOException {
+        byte[] png = png(0x3296c8);
+        RunOptions wary = RunOptions.defaults().withOption("max_pixels", 5);
+        assertFault(
+                MxException.class,
+                "limit of 5 pixels",
+                () -> colours().pool(2, wary).classify(png, 1));
+        assertFault(MxException.class, "limit of 5 pixels", () -> Images.decode(ByteBuffer.wrap(png), wary.others()));
+    }
+
+    @Test
     void aBufferedImageHasThePixelsOfItsFile() throws IOException {
         Random random = new Random(1);
         for (int type :

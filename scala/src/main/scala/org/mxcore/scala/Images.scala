@@ -14,9 +14,17 @@ object Images {
   /** Decodes the contents of such a file.
     *
     * @param channels 1 for grey, 3, 4 with alpha, or 0 for as many as the file has
+    * @param maxPixels a larger image is refused before it is decoded; by default, and at most, 2^28^
     */
-  def decode(encoded: Array[Byte], channels: Int = 3, exifOrientation: Boolean = true): Tensor = {
-    val options = Convert.options(Seq[(String, Any)]("channels" -> channels, "exif_orientation" -> exifOrientation))
+  def decode(
+      encoded: Array[Byte],
+      channels: Int = 3,
+      exifOrientation: Boolean = true,
+      maxPixels: Long = 1L << 28
+  ): Tensor = {
+    val options = Convert.options(
+      Seq[(String, Any)]("channels" -> channels, "exif_orientation" -> exifOrientation, "max_pixels" -> maxPixels)
+    )
     new Tensor(jvm.Images.decode(ByteBuffer.wrap(encoded), options))
   }
 

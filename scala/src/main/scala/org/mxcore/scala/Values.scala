@@ -34,7 +34,7 @@ final case class InferredShapes(variables: Map[String, Shape], outputs: Seq[Opti
   * @param threads the most that it uses; 0 stands for `MXCORE_THREADS`, or else all processors
   * @param seed all that its random numbers are drawn from
   * @param precision in what a float32 graph's convolutions, products, RNNs and the activations between them are computed
-  * @param settings other options by the library's names for them, such as "deterministic", "tf32" or "cudnn_tune"
+  * @param settings other options by the library's names for them, such as "deterministic", "tf32" or "max_pixels"
   */
 final case class RunOptions(
     device: Device = Device.Cpu,

@@ -65,6 +65,15 @@ class ServingSuite extends LeakFreeSuite {
     assertEquals(best.flatten.map(_.name), Seq("red", "green"))
   }
 
+  check("a server lowers the pixel limit") {
+    val pool = colourModel.pool(options = RunOptions(settings = Map("max_pixels" -> "5")))
+    val refusals = Seq(
+      intercept[org.mxcore.MxException](pool.classify(picture(9, 0, 0), top = 1)),
+      intercept[org.mxcore.MxException](Images.decode(picture(9, 0, 0), maxPixels = 5))
+    )
+    assertEquals(refusals.count(_.getMessage.contains("limit of 5 pixels")), 2)
+  }
+
   check("mxnet#4354, ort#19125: neither a wrong input nor closing in any order or twice does harm") {
     val model = colourModel
     val predictor = model.predictor()
