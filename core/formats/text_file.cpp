@@ -12,6 +12,8 @@ namespace {
 using namespace std::string_view_literals;
 
 constexpr std::size_t chunk_bytes = std::size_t{1} << 16U;
+/// U+2212, which programs write for a Swedish, Norwegian or Finnish user.
+constexpr std::string_view minus_sign = "\xe2\x88\x92";
 
 bool is_digit(char letter) { return letter >= '0' && letter <= '9'; }
 bool is_blank(char letter) { return letter == ' ' || letter == '\t'; }
@@ -39,7 +41,18 @@ bool begins_with_bracketed_word(std::string_view beginning) {
 bool stands_for_a_value(std::string_view field) {
   const std::string word = lower_case(field);
   constexpr std::string_view words[] = {"na", "n/a", "#n/a", "null", "none", "?", "-", "true", "false"};
-  return std::ranges::find(words, word) != std::end(words);
+  const bool is_error = word.starts_with('#') && (word.ends_with('!') || word.ends_with('?'));  // Such as #DIV/0!
+  return is_error || word.starts_with(minus_sign) || std::ranges::find(words, word) != std::end(words);
+}
+
+std::string with_plain_minus(std::string_view field) {
+  std::string plain;
+  while (!field.empty()) {
+    const bool is_minus = field.starts_with(minus_sign);
+    plain += is_minus ? '-' : field.front();
+    field.remove_prefix(is_minus ? minus_sign.size() : 1);
+  }
+  return plain;
 }
 
 std::string_view without_quotes(std::string_view field) {
@@ -213,6 +226,8 @@ std::optional<double> NumberReader::read(std::string_view field) {
   std::optional<double> number = parse_real(field);
   if (number) {
     if (point_line_ == 0 && field.find('.') != std::string_view::npos) point_line_ = lines_->line_number();
+  } else if (field.find(minus_sign) != std::string_view::npos) {
+    return read(with_plain_minus(field));
   } else if (const std::size_t comma = field.find(','); comma != std::string_view::npos) {
     std::string with_point(field);
     with_point[comma] = '.';

@@ -85,6 +85,7 @@ def test_lines_and_letters_that_straddle_the_readers_buffer(saved, encoding):
 
 def test_numbers_as_other_tools_write_them(saved):
     assert read_csv(saved("a;b\n1,234;-0,5\n")) == [[np.float32(1.234), -0.5]]
+    assert read_csv(saved("\u22121,5;25E\u22122\n")) == [[-1.5, 0.25]]
     assert read_csv(saved("9007199254740993,1e3\n"), dtype="int64") == [[2**53 + 1, 1000]]
     assert read_index(saved("007\t0\n8.0\t8.0\n")) == {7: 0, 8: 8}
     assert read_list(saved("1\t3,000000\ta, b; c.jpg\n")) == (["1"], [3], [1], ["a, b; c.jpg"])
@@ -96,6 +97,7 @@ def test_numbers_as_other_tools_write_them(saved):
         (read_csv, "1,2\n\n3\n", r"line 3: it has 1 values, expected 2"),
         (read_csv, "1,2\n,4\n", "line 2: column 1 is empty"),
         (read_csv, "NA,NA\n1,2\n", 'line 1: column 1 is "NA"'),
+        (read_csv, "#DIV/0!,#NAME?\n1,2\n", 'line 1: column 1 is "#DIV/0!"'),
         (read_csv, "1,2\nx,y\n", 'line 2: column 1 is "x"'),
         (read_csv, "label,0\n1,2\n", "line 1: .* only if it has no numbers"),
         (read_csv, '1,2\n"1,234",5\n', 'line 2: the comma of "1,234" may mark decimals or thousands'),
