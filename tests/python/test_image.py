@@ -129,6 +129,21 @@ def test_damaged_bytes_give_pixels_or_an_error(name, capfd, no_leaks):
     no_leaks()
 
 
+def test_a_damaged_scan_is_judged_as_libjpeg_judges_it():
+    """A byte after the end marker keeps a file from our own reader of Huffman codes."""
+
+    def outcome(contents):
+        try:
+            return decode(contents).tobytes()
+        except mx.MXNetError:
+            return None
+
+    whole = FILES["2x2.jpg"]
+    for offset in range(whole.index(b"\xff\xda") + 14, len(whole) - 2, 2):
+        damaged = whole[:offset] + bytes([whole[offset] ^ 0x24]) + whole[offset + 1 :]
+        assert outcome(damaged) == outcome(damaged + b"\0"), offset
+
+
 def test_harmless_flaws_of_a_jpeg_file_are_passed_over(capfd):
     contents = FILES["2x2.jpg"]
     for flawed in (contents + b"trailer", contents[:-2], contents.replace(b"\xff\xda", b"\0\0\0\xff\xda")):

@@ -50,7 +50,7 @@ Step step_of(unsigned symbol, unsigned length, bool for_dc) {
   return static_cast<std::int16_t>(value - (negative & step.mask));
 }
 
-/// Returns the position after the block, or 0 if it is malformed.
+/// Returns the position after the block, or 0 if it is malformed, as it is with a coefficient beyond its end.
 template <bool keeps>
 [[gnu::always_inline]] inline std::size_t read_ac(const char* data, std::size_t position, const HuffmanCode& code,
                                                   std::int16_t* block) {
@@ -60,7 +60,7 @@ template <bool keeps>
     if (step.bits == 0) return 0;
     index += step.advance;
     if constexpr (keeps) block[places[index]] = coefficient(window, step);
-    if (index >= block_size - 1) return position + step.bits;
+    if (index >= block_size - 1) return index < block_size || step.mask == 0 ? position + step.bits : 0;
     // Loading from the old position need not wait for the lookup, and leaves enough bits for the next step.
     window = window_at(data, position) << step.bits;
     position += step.bits;
