@@ -14,7 +14,6 @@ inline bool take_batches(std::string_view iterator_name, const Options& options)
   int taken = 0;
   return attempt([&] {
            const std::unique_ptr<Iterator> iterator = create_iterator(iterator_name, options);
-           iterator->identity();
            while (taken < most_batches && iterator->next()) ++taken;
          }) &&
          taken > 0;

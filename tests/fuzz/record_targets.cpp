@@ -80,7 +80,7 @@ std::string salvage(const RecordFile& file) {
 bool run_rec(std::string_view input) {
   const std::string path = scratch_file("input.rec", input);
   std::string index;
-  if (!attempt_reading([&] { index = salvage(RecordFile(path)); })) return false;
+  if (!attempt_reading([&] { index = salvage(RecordFile(path)); }) || index.empty()) return false;
   if (take_images({{"path_imgrec", path}})) return true;
   take_images({{"path_imgrec", path}, {"path_imgidx", scratch_file("found.idx", index)}, {"skip_bad_records", "True"}});
   return false;
