@@ -5,10 +5,13 @@
 #include <algorithm>
 #include <cstdint>
 #include <new>
+#include <utility>
 #include <vector>
 
 #include "core/base/error.h"
 #include "core/base/file.h"
+#include "core/formats/claimed_type.h"
+#include "core/formats/deflate.h"
 
 namespace mxcore {
 namespace {
@@ -31,6 +34,10 @@ class Unpacker {
   ~Unpacker() {
     if (gzipped_) inflateEnd(&stream_);
   }
+
+  std::uint64_t file_size() const { return file_.size(); }
+  /// No more than this can be taken in all.
+  std::uint64_t capacity() const { return file_.size() * (gzipped_ ? greatest_inflation : 1); }
 
   /// The next `count` bytes, or all that are left.
   Bytes take(std::uint64_t count) {
@@ -123,9 +130,12 @@ Shape read_header(Unpacker& source, const std::string& path) {
 Tensor read_idx_file(const std::string& path) {
   Unpacker source(path);
   const Shape shape = read_header(source, path);
-  double claimed = 1;
-  for (const std::int64_t extent : shape) claimed *= static_cast<double>(std::max<std::int64_t>(extent, 1));
-  if (claimed > 0x1p60) fail(Fault::bad_file, "{} is damaged: its header gives the shape {}", quote(path), shape);
+  if (!claimed_bytes({DType::uint8, shape}))
+    fail(Fault::bad_file, "{} is damaged: its header gives the shape {}", quote(path), shape);
+  if (std::cmp_greater(shape.count(), source.capacity())) {
+    fail(Fault::bad_file, "{} is cut: its shape {} takes {} bytes, which its {} cannot hold", quote(path), shape,
+         shape.count(), source.file_size());
+  }
 
   const Bytes elements = source.take(static_cast<std::uint64_t>(shape.count()));
   if (std::ssize(elements) < shape.count()) {

@@ -11,6 +11,7 @@
 #include "core/base/file.h"
 #include "core/base/thread_pool.h"
 #include "core/base/weight_heap.h"
+#include "core/formats/claimed_type.h"
 #include "core/formats/foreign_file.h"
 #include "core/formats/numpy_file.h"
 #include "core/formats/safetensors.h"
@@ -120,11 +121,8 @@ DType read_dtype(Cursor& cursor) {
 }
 
 std::size_t checked_bytes(const TensorType& type) {
-  try {
-    return type.bytes();
-  } catch (const Error&) {
-    fail(Fault::bad_file, "the file is damaged: no array has the shape {}", tuple_text(type.shape.extents()));
-  }
+  if (const std::optional<std::size_t> bytes = claimed_bytes(type)) return *bytes;
+  fail(Fault::bad_file, "the file is damaged: no array has the shape {}", tuple_text(type.shape.extents()));
 }
 
 Record read_record(Cursor& cursor) {
@@ -191,11 +189,11 @@ Tensor assemble_sparse(const Record& record, const std::vector<Tensor>& parts) {
 
 /// MXNet writes no indptr for a CSR array of zeros. Those are all that takes memory which the file does not hold.
 void limit_implied_rows(const std::vector<Record>& records) {
-  std::int64_t left = std::int64_t{1} << 25;
+  std::int64_t left = std::int64_t{1} << 22;
   for (const Record& record : records) {
     if (record.storage != Storage::csr || record.blocks[1].type.shape.count() > 0) continue;
     left -= record.shape.rank() == 0 ? 0 : record.shape[0];
-    if (left < 0) fail(Fault::unsupported, "it has empty csr arrays of more than 2^25 rows in all");
+    if (left < 0) fail(Fault::unsupported, "it has empty csr arrays of more than 2^22 rows in all");
   }
 }
 
@@ -234,11 +232,19 @@ Tensor assemble(const Record& record, const std::vector<Tensor>& parts) {
   }
 }
 
+/// Whether it is a zip archive that first names a NumPy array beyond `beginning`. A name may have 65,535 bytes.
+bool has_long_numpy_name(const ReadAt& read, std::uint64_t size, std::string_view beginning) {
+  if (!beginning.starts_with("PK")) return false;
+  std::string longer(std::min<std::uint64_t>(size, 1U << 18U), '\0');
+  read(0, longer.data(), longer.size());
+  return is_numpy_file(longer);
+}
+
 NamedTensors read_arrays(const ReadAt& read, std::uint64_t size) {
   std::string beginning(std::min<std::uint64_t>(size, recognition_bytes), '\0');
   read(0, beginning.data(), beginning.size());
   if (is_safetensors(beginning)) return read_safetensors(read, size);
-  if (is_numpy_file(beginning)) return read_numpy_arrays(read, size);
+  if (is_numpy_file(beginning) || has_long_numpy_name(read, size, beginning)) return read_numpy_arrays(read, size);
   expect_array_file(beginning);
   const std::vector<Record> records = read_headers(read, size);
   limit_implied_rows(records);

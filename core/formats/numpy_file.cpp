@@ -7,6 +7,7 @@
 
 #include "core/base/error.h"
 #include "core/base/options.h"
+#include "core/formats/claimed_type.h"
 #include "core/formats/zip_archive.h"
 #include "core/primitives/movement.h"
 #include "core/tensor/sparse.h"
@@ -97,12 +98,8 @@ Tensor to_row_major(const Tensor& stored) {
 Tensor read_array(Stream stream) {
   const Header header = read_header(stream);
   const TensorType type{dtype_of_element(header.element), header.shape};
-  std::size_t bytes = 0;
-  try {
-    bytes = type.bytes();
-  } catch (const Error&) {
-    fail(Fault::bad_file, "no array has the shape {}", tuple_text(type.shape.extents()));
-  }
+  if (!claimed_bytes(type)) fail(Fault::bad_file, "no array has the shape {}", tuple_text(type.shape.extents()));
+  const std::size_t bytes = type.bytes();
   if (bytes != stream.left) {
     fail(Fault::bad_file, "the array is cut short or damaged: {} takes {} bytes, and it has {}", type, bytes,
          stream.left);

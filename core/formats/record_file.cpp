@@ -98,6 +98,7 @@ std::uint64_t RecordFile::read_start(std::uint64_t offset, std::size_t limit, st
   payload.clear();
   const auto refuse = [&](std::string_view cause) { fail(Fault::bad_file, "{}: {}", describe(offset, key), cause); };
   if (offset >= size()) refuse("the file ends before that offset");
+  std::uint64_t length = 0;
   for (std::uint64_t at = offset;;) {
     if (size() - at < header_bytes) refuse("the file is cut inside this record");
     const PartHeader header = header_at(file_, at);
@@ -108,6 +109,10 @@ std::uint64_t RecordFile::read_start(std::uint64_t offset, std::size_t limit, st
     if (at != offset && !header.continues_record()) refuse(text("its part at offset {} is damaged", at));
     const std::uint64_t end = at + header_bytes + padded(header.length());
     if (end > size()) refuse(text("the file is cut inside this record, which reaches to offset {}", end));
+    length += header.length() + (at == offset ? 0 : magic.size());
+    if (length >= length_limit) refuse("its parts come to 512 MiB or more, which no record may have");
+    // The framing of all the parts is checked before any memory is taken.
+    if (header.role() == Role::first && limit > 0) read_start(offset, 0, payload, key);
     if (at != offset) payload.append(magic.substr(0, limit - payload.size()));
     const std::size_t kept = payload.size();
     payload.resize(std::min<std::size_t>(kept + header.length(), limit));

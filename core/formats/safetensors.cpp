@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "core/base/error.h"
+#include "core/formats/claimed_type.h"
 
 namespace mxcore {
 namespace {
@@ -53,12 +54,7 @@ Entry read_entry(const std::string& name, const Json& entry) {
 
   const TensorType type{known->dtype, Shape(counts_in(entry, "shape"))};
   const Ints offsets = counts_in(entry, "data_offsets");
-  bool fits = offsets.size() == 2;
-  try {
-    fits = fits && std::cmp_equal(offsets[1] - offsets[0], type.bytes());
-  } catch (const Error&) {
-    fits = false;
-  }
+  const bool fits = offsets.size() == 2 && claimed_bytes(type) == static_cast<std::size_t>(offsets[1] - offsets[0]);
   if (!fits) fail(Fault::bad_file, "its \"data_offsets\" do not span its shape");
   return {name, type, static_cast<std::uint64_t>(offsets[0]), static_cast<std::uint64_t>(offsets[1])};
 }

@@ -8,6 +8,7 @@
 #include <string_view>
 
 #include "core/base/error.h"
+#include "core/formats/deflate.h"
 
 namespace mxcore {
 namespace {
@@ -20,8 +21,6 @@ constexpr std::uint64_t header_bytes = 30;
 constexpr std::uint64_t longest_comment = 0xFFFF;
 /// In a field of 32 bits: the number is in the entry's 64-bit extension.
 constexpr std::uint64_t elsewhere = 0xFFFFFFFF;
-/// Deflate spends at least two bits on a run of 258 bytes.
-constexpr std::uint64_t greatest_inflation = 1032;
 
 [[noreturn]] void fail_damaged(std::string_view why) {
   fail(Fault::bad_file, "the zip archive is cut short or damaged: {}", why);

@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "core/base/error.h"
+#include "core/formats/claimed_type.h"
 
 namespace mxcore {
 namespace {
@@ -96,13 +97,9 @@ Tensor SectionReader::tensor() {
   const std::int64_t rank = count();
   if (!dtype || rank > max_rank) refuse("a tensor has no valid type");
   TensorType type{*dtype, {}};
-  auto claimed = static_cast<double>(size_of(*dtype));
-  for (std::int64_t axis = 0; axis < rank; ++axis) {
-    type.shape.push_back(count());
-    claimed *= static_cast<double>(std::max<std::int64_t>(type.shape[axis], 1));
-  }
+  for (std::int64_t axis = 0; axis < rank; ++axis) type.shape.push_back(count());
   const std::string_view elements = string();
-  if (claimed > 0x1p60 || type.bytes() != elements.size()) refuse("a tensor's size is not that of its type");
+  if (claimed_bytes(type) != elements.size()) refuse("a tensor's size is not that of its type");
   Tensor result = Tensor::empty(type);
   std::memcpy(result.address(), elements.data(), elements.size());
   return result;

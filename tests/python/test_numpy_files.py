@@ -53,6 +53,11 @@ def test_archives_of_every_dtype_and_layout_load(save, zip64, tmp_path, monkeypa
     assert_same(mx.nd.load(tmp_path / "net.params"), arrays)
 
 
+@pytest.mark.parametrize("length", [478, 481, 65531])
+def test_the_first_name_may_be_as_long_as_zip_allows(length):
+    assert_same(mx.nd.load_frombuffer(zipped({"w" * length + ".npy": npy([1.5])})), {"w" * length: np.array([1.5])})
+
+
 @pytest.mark.parametrize("version", [(1, 0), (2, 0), (3, 0)])
 def test_a_single_array_is_a_list_of_one(version):
     [array] = mx.nd.load_frombuffer(npy([1.5, 2], version=version))

@@ -127,6 +127,9 @@ class BmpDecoder final : public Decoder {
   /// Pixels that the runs pass over are black.
   Picture read_runs(std::size_t offset) const {
     const auto [height, width] = header_.size;
+    // Two bytes paint at most 255 pixels. They can pass over any number, but no real file leaves so many out.
+    constexpr std::int64_t most_passed_over = 1 << 22;
+    expect_room("BMP", header_.size, ((height * width) - most_passed_over) / 128, bytes_);
     Picture picture(header_.size, header_.channels);
     std::fill(picture.row(0), picture.row(height), 0);
     std::int64_t line = 0;

@@ -57,6 +57,10 @@ inline std::uint32_t read_number(std::string_view bytes, std::size_t offset, std
   return number;
 }
 
+/// Fails with Fault::bad_file if an image of this size takes at least `needed` bytes, and its file has fewer.
+/// Decoders call it before they allocate, so that a few bytes cannot claim a gigabyte.
+void expect_room(std::string_view format, Size size, std::int64_t needed, std::string_view bytes);
+
 /// Runs calls of a C library that reports failure by a jump to `escape`. The jump runs no destructors, so `calls`
 /// must make no object that has one.
 template <class Calls>

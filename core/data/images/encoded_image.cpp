@@ -93,6 +93,12 @@ std::size_t exif_orientation(std::string_view exif) {
 
 }  // namespace
 
+void expect_room(std::string_view format, Size size, std::int64_t needed, std::string_view bytes) {
+  if (needed <= std::ssize(bytes)) return;
+  fail(Fault::bad_file, "the {} image is cut off or damaged: {} bytes cannot hold one {} wide and {} high", format,
+       bytes.size(), size.width, size.height);
+}
+
 EncodedImage::EncodedImage(std::string_view bytes, const DecodeRules& rules) : decoder_(open_by_content(bytes)) {
   check_pixel_count(decoder_->header().size, rules.max_pixels);
   constexpr std::array<Orientation, 8> orientations = {{{false, false, false},

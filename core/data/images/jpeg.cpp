@@ -113,6 +113,7 @@ class JpegDecoder final : public Decoder {
   Picture decode(Region region, int channels) override {
     // In a lossless file, the range of coefficients is a predictor and 0.
     const bool lossless = state_.progressive_mode == FALSE && state_.Se == 0 && state_.Ss != 0;
+    expect_room("JPEG", header_.size, fewest_bits() / 8, bytes_);
     const bool has_inks = state_.out_color_space == JCS_CMYK;
     if (!has_inks && !lossless) {
       state_.out_color_space = channels == 1 ? JCS_GRAYSCALE : channels == 3 ? JCS_RGB : JCS_EXT_RGBA;
@@ -154,6 +155,16 @@ class JpegDecoder final : public Decoder {
 
   [[noreturn]] void fail_cut() const {
     fail(Fault::bad_file, "the JPEG image is cut off after {} bytes", bytes_.size());
+  }
+
+  /// A Huffman code spends at least a bit on each block, or if it is lossless on each sample, which libjpeg then counts
+  /// as a block. Arithmetic coding has no such bound.
+  std::int64_t fewest_bits() const {
+    std::int64_t blocks = 0;
+    for (const jpeg_component_info& each : std::span(state_.comp_info, state_.num_components)) {
+      blocks += std::int64_t{each.width_in_blocks} * each.height_in_blocks;
+    }
+    return state_.arith_code != FALSE ? 0 : blocks;
   }
 
   Picture read_rows(std::int64_t count) {

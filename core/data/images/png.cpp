@@ -6,6 +6,7 @@
 
 #include "core/base/error.h"
 #include "core/data/images/codecs.h"
+#include "core/formats/deflate.h"
 
 namespace mxcore {
 namespace {
@@ -48,21 +49,30 @@ class PngDecoder final : public Decoder {
       png_set_read_fn(state_, this, supply);
       png_set_keep_unknown_chunks(state_, PNG_HANDLE_CHUNK_NEVER, nullptr, -1);  // All but those that hold pixels.
       png_read_info(state_, info_);
-      png_set_expand(state_);
-      png_set_strip_16(state_);
-      passes_ = png_set_interlace_handling(state_);
-      png_read_update_info(state_, info_);
     });
-    const int channels = png_get_channels(state_, info_);
+    const unsigned colour_type = png_get_color_type(state_, info_);
+    const bool has_alpha =
+        (colour_type & PNG_COLOR_MASK_ALPHA) != 0 || png_get_valid(state_, info_, PNG_INFO_tRNS) != 0;
     header_ = {{png_get_image_height(state_, info_), png_get_image_width(state_, info_)},
-               channels == 2 ? 4 : channels,
+               has_alpha                                   ? 4
+               : (colour_type & PNG_COLOR_MASK_COLOR) != 0 ? 3
+                                                           : 1,
                find_exif(bytes_)};
   }
 
   Picture decode(Region region, int /*channels*/) override {
+    const auto row_bytes = static_cast<std::int64_t>(png_get_rowbytes(state_, info_));
+    expect_room("PNG", header_.size, header_.size.height * row_bytes / greatest_inflation, bytes_);
+    int passes = 1;
+    call([&] {
+      png_set_expand(state_);
+      png_set_strip_16(state_);
+      passes = png_set_interlace_handling(state_);
+      png_read_update_info(state_, info_);
+    });
     const Picture picture(header_.size, png_get_channels(state_, info_));
     call([&] {
-      for (int pass = 0; pass < passes_; ++pass) {
+      for (int pass = 0; pass < passes; ++pass) {
         for (std::int64_t y = 0; y < header_.size.height; ++y) png_read_row(state_, picture.row(y), nullptr);
       }
     });
@@ -88,7 +98,6 @@ class PngDecoder final : public Decoder {
   std::string_view bytes_;
   std::size_t offset_ = 0;
   bool ran_out_ = false;
-  int passes_ = 1;
   Errors errors_;
   png_structp state_ = nullptr;
   png_infop info_ = nullptr;

@@ -32,6 +32,12 @@ class WebpDecoder final : public Decoder {
   }
 
   Picture decode(Region region, int channels) override {
+    expect_whole();
+    // A lossy file spends more than a bit on the modes of each block of 16x16. A lossless one can be of any size.
+    constexpr int lossy = 1;
+    if (config_.input.format == lossy) {
+      expect_room("WebP", header_.size, header_.size.height * header_.size.width / 256 / 8, bytes_);
+    }
     const Picture picture(header_.size, channels == 4 ? 4 : 3);
     config_.output.colorspace = channels == 4 ? MODE_RGBA : MODE_RGB;
     config_.output.is_external_memory = 1;
@@ -45,15 +51,19 @@ class WebpDecoder final : public Decoder {
  private:
   const std::uint8_t* data() const { return reinterpret_cast<const std::uint8_t*>(bytes_.data()); }
 
+  void expect_whole() const {
+    if (bytes_.size() < std::size_t{8} + read_number(bytes_, 4, 4, false)) {
+      fail(Fault::bad_file, "the WebP image is cut off after {} bytes", bytes_.size());
+    }
+  }
+
   void check(VP8StatusCode status) const {
     if (status == VP8_STATUS_OK) return;
     // libwebp also gives this status for a damaged alpha channel, so only malloc can tell.
     if (status == VP8_STATUS_OUT_OF_MEMORY && errno == ENOMEM) {
       fail(Fault::out_of_memory, "out of memory for a WebP image");
     }
-    if (bytes_.size() < std::size_t{8} + read_number(bytes_, 4, 4, false)) {
-      fail(Fault::bad_file, "the WebP image is cut off after {} bytes", bytes_.size());
-    }
+    expect_whole();
     fail(Fault::bad_file, "the WebP image is damaged");
   }
 

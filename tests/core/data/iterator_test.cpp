@@ -155,8 +155,10 @@ TEST_F(MnistFiles, RefusesForeignDamagedAndMismatchedFiles) {
 
 TEST_F(MnistFiles, BelievesNoHugeHeader) {
   const std::string terabytes = idx_bytes({0xFFFFFFFF, 1000, 1000}, "abc");
-  EXPECT_THAT(refusal(terabytes, labels_), HasSubstr("only 3 follow"));
-  EXPECT_THAT(refusal(gzipped(terabytes), labels_), HasSubstr("only 3 follow"));
+  EXPECT_THAT(refusal(terabytes, labels_), HasSubstr("which its 19 cannot hold"));
+  EXPECT_THAT(refusal(gzipped(idx_bytes({4}, "abc")), labels_), HasSubstr("only 3 follow"));
+  EXPECT_THAT(refusal(idx_bytes({1U << 29U, 1U << 29U, 0}, ""), labels_), HasSubstr("its header gives"));
+  EXPECT_THAT(refusal(gzipped(terabytes), labels_), HasSubstr("cannot hold"));
   EXPECT_THAT(refusal(idx_bytes({0xFFFFFFFF, 0xFFFFFFFF, 0xFFFFFFFF}, ""), labels_), HasSubstr("its header gives"));
 }
 

@@ -96,16 +96,18 @@ TEST_F(States, ALaterVersionIsRefused) {
 }
 
 TEST_F(States, ASizeIsNotBelievedEvenUnderAGoodChecksum) {
-  Section section{optimizer_tag, {}};
-  section.contents.string("adam");
-  section.contents.count(1);
-  section.contents.string("w");
-  for (const std::int64_t number : {1, 1}) section.contents.count(number);
-  section.contents.string("mean");
-  for (const std::int64_t number : Ints{0, 1, std::int64_t{1} << 50U}) section.contents.count(number);
-  section.contents.string("four");
-  write({section});
-  EXPECT_THAT(refusal(Fault::bad_file), HasSubstr("size is not that of its type"));
+  for (const unsigned power : {50U, 57U, 61U}) {
+    Section section{optimizer_tag, {}};
+    section.contents.string("adam");
+    section.contents.count(1);
+    section.contents.string("w");
+    for (const std::int64_t number : {1, 1}) section.contents.count(number);
+    section.contents.string("mean");
+    for (const std::int64_t number : Ints{0, 1, std::int64_t{1} << power}) section.contents.count(number);
+    section.contents.string("four");
+    write({section});
+    EXPECT_THAT(refusal(Fault::bad_file), HasSubstr("size is not that of its type"));
+  }
 }
 
 TEST_F(States, AreRefusedByAnotherKindOrFormOfOptimizer) {
