@@ -1,3 +1,4 @@
+import json
 import math
 
 import numpy as np
@@ -105,3 +106,39 @@ def test_what_is_no_resnet_of_timms_is_refused(tmp_path):
         mx.models.pretrained(tmp_path)
     with pytest.raises(mx.MXNetError, match="neither a file nor the name"):
         mx.models.pretrained("resnet")
+
+
+@pytest.fixture(scope="module")
+def timm_folder(tmp_path_factory):
+    """A ResNet-18 of three classes, with timm's names."""
+    net, weights = mx.models.resnet(18, 3), {}
+    arguments, _, statistics = net.infer_shape(data=(1, 3, 224, 224))
+    for name, shape in zip(net.list_arguments() + net.list_auxiliary_states(), arguments + statistics, strict=True):
+        if name not in ("data", "softmax_label"):
+            theirs = name.replace("gamma", "weight").replace("beta", "bias").replace("_", ".")
+            weights[theirs.replace("moving.", "running_")] = mx.nd.zeros(shape)
+    folder = tmp_path_factory.mktemp("timm")
+    mx.nd.save(folder / "model.safetensors", weights)
+    return folder
+
+
+@pytest.mark.parametrize(
+    ("configuration", "names"),
+    [
+        ({}, []),
+        ({"label_names": ["cat", "dog", "\x1b[2J\nyak"]}, ["cat", "dog", "\\x1b[2J yak"]),
+        ({"label_names": {"2": "yak", "0": "cat"}}, ["cat", "1", "yak"]),
+        ({"label_names": ["n1", "n2", "n3"], "label_descriptions": {"n2": "dog"}}, ["n1", "dog", "n3"]),
+        ({"pretrained_cfg": {"label_names": ["a", "b", "c"]}}, ["a", "b", "c"]),
+    ],
+)
+def test_pretrained_takes_the_class_names_of_its_configuration(timm_folder, configuration, names):
+    (timm_folder / "config.json").write_text(json.dumps(configuration))
+    assert mx.models.pretrained(timm_folder).class_names == names
+
+
+@pytest.mark.parametrize("labels", [["cat", "dog"], {"3": "yak"}, "cat"])
+def test_pretrained_refuses_class_names_that_do_not_fit(timm_folder, labels):
+    (timm_folder / "config.json").write_text(json.dumps({"label_names": labels}))
+    with pytest.raises(mx.MXNetError, match=r"config\.json.*(class names is 2|label_names)"):
+        mx.models.pretrained(timm_folder)

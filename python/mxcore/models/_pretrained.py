@@ -9,6 +9,7 @@ from importlib import resources
 from typing import Any
 
 from mxcore._options import Path
+from mxcore._printable import printable
 from mxcore._serving import Model
 from mxcore.base import MXNetError
 from mxcore.models._resnet import IMAGENET_BLOCKS, resnet
@@ -35,7 +36,7 @@ def pretrained(name_or_path: Path) -> Model:
 
     A name such as "timm/resnet18.a1_in1k" or "timm/resnet50.a1_in1k" is downloaded once, by the optional package
     huggingface_hub. A path is that of a .safetensors file, or of a folder with "model.safetensors". A "config.json"
-    beside it gives the preprocessing, which otherwise is that of those two.
+    beside it gives the preprocessing and any class names, which otherwise are those of these two.
     """
     path = _find_weights(os.fsdecode(name_or_path))
     stored = load(path)
@@ -48,8 +49,7 @@ def pretrained(name_or_path: Path) -> Model:
         model = Model(resnet(depth, classes), weights)
     except MXNetError as error:
         raise MXNetError(f'"{path}" does not hold a plain ResNet-{depth}: {error}') from None
-    model = _configured(model, os.path.join(os.path.dirname(path), _CONFIGURATION))
-    return model.with_class_names(imagenet_classes()) if classes == 1000 else model
+    return _configured(model, classes, os.path.join(os.path.dirname(path), _CONFIGURATION))
 
 
 def imagenet_classes() -> list[str]:
@@ -106,15 +106,32 @@ def _depth_of(weights: Mapping[str, NDArray]) -> int | None:
     return depth if IMAGENET_BLOCKS.get(depth) == blocks and all(map(plain.fullmatch, weights)) else None
 
 
-def _configured(model: Model, path: str) -> Model:
+def _class_names(configuration: Mapping[str, Any], classes: int) -> list[str]:
+    """timm has a list of labels, or a dict by number if there are gaps, and may describe each label in words."""
+    described = {**configuration.get("pretrained_cfg", {}), **configuration}
+    labels = described.get("label_names") or described.get("labels")
+    if not labels:
+        return imagenet_classes() if classes == 1000 else []
+    if isinstance(labels, dict):
+        by_number = {int(number): label for number, label in labels.items()}
+        if not by_number.keys() <= set(range(classes)):
+            raise MXNetError(f"label_names has numbers beyond those of the {classes} classes")
+        labels = [by_number.get(number, number) for number in range(classes)]
+    if not isinstance(labels, list):
+        raise MXNetError("label_names is neither a list nor a dict")
+    descriptions = described.get("label_descriptions") or {}
+    return [printable(" ".join(str(descriptions.get(str(label)) or label).split())) for label in labels]
+
+
+def _configured(model: Model, classes: int, path: str) -> Model:
     try:
-        described: dict[str, Any] = dict(_USUAL_INPUT)
-        if os.path.exists(path):
+        configuration: dict[str, Any] = {}
+        if os.path.isfile(path):
             with open(path, "rb") as file:
                 configuration = json.load(file)
-            if configuration.get("architecture", "").startswith(_ANTI_ALIASED):
-                raise MXNetError(f"its architecture is {configuration['architecture']}, which is no plain ResNet")
-            described |= configuration.get("pretrained_cfg", {})
+        if configuration.get("architecture", "").startswith(_ANTI_ALIASED):
+            raise MXNetError(f"its architecture is {configuration['architecture']}, which is no plain ResNet")
+        described = _USUAL_INPUT | configuration.get("pretrained_cfg", {})
         options = {
             f"{kind}_{letter}": 255 * float(value)
             for kind in ("mean", "std")
@@ -127,6 +144,8 @@ def _configured(model: Model, path: str) -> Model:
             geometry="torchvision",
             mean_img=None,
             **options,
-        )
-    except (OSError, ArithmeticError, AttributeError, LookupError, TypeError, ValueError, MXNetError) as error:
-        raise MXNetError(f'"{path}" does not describe a ResNet and its input as timm does: {error}') from None
+        ).with_class_names(_class_names(configuration, classes))
+    except (OSError, ArithmeticError, AttributeError, LookupError, TypeError, ValueError, RuntimeError) as error:
+        raise MXNetError(
+            f'"{path}" does not describe a ResNet, its input and its classes as timm does: {error}'
+        ) from None
