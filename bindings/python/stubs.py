@@ -10,7 +10,7 @@ from os import PathLike
 from typing import Any, TypeAlias
 
 _Path: TypeAlias = str | bytes | PathLike[str] | PathLike[bytes]
-_Words: TypeAlias = dict[str, str] | dict[str, str | bytes] | Sequence[str] | None
+_Words: TypeAlias = dict[str, str] | dict[str, str | bytes] | Sequence[str | bytes] | None
 _Type: TypeAlias = tuple[str, int, tuple[int, ...] | None]
 
 class _Handle:

@@ -1,5 +1,6 @@
 sources = files(
   'catalog.cpp',
+  'checkpoint_files.cpp',
   'common.cpp',
   'data.cpp',
   'executor.cpp',

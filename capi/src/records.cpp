@@ -49,6 +49,15 @@ core_status core_bytes_get(const core_bytes* bytes, const void** data, int64_t* 
 
 void core_bytes_free(core_bytes* bytes) { delete bytes; }
 
+core_status core_file_save(const char* path, const void* bytes, int64_t size, const char* const* companions) {
+  return guard([&] {
+    FileSet files;
+    files.add(read_text(path, "path"))(read_bytes(bytes, size));
+    for (const auto& [name, content] : read_options(companions, "companions")) files.add(name)(content);
+    files.commit();
+  });
+}
+
 core_status core_record_reader_open(const char* path, core_record_reader** out) {
   return guard([&] {
     auto& reader = result(out, "out");
@@ -85,7 +94,9 @@ core_status core_record_index_open(const core_record_reader* reader, const char*
     auto& index = result(out, "out");
     const auto& file = not_null(reader, "reader").value;
     index =
-        new core_record_index(index_path == nullptr ? RecordIndex::scan(*file) : RecordIndex::load(index_path), file);
+        new core_record_index(index_path == nullptr ? RecordIndex::scan(*file)
+                                                    : RecordIndex::load(current_companion(index_path, file->path())),
+                              file);
   });
 }
 
@@ -156,6 +167,13 @@ core_status core_record_writer_write(core_record_writer* writer, const char* key
     const std::uint64_t start = writer->value.size();
     writer->value.write(read_bytes(bytes, size), key == nullptr ? std::nullopt : std::optional<std::string_view>(key));
     *offset = static_cast<int64_t>(start);
+  });
+}
+
+core_status core_record_writer_attach(core_record_writer* writer, const char* path, const void* bytes, int64_t size) {
+  return guard([&] {
+    const std::scoped_lock lock(not_null(writer, "writer").turn);
+    writer->value.attach(read_text(path, "path"), read_bytes(bytes, size));
   });
 }
 

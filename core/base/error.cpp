@@ -1,8 +1,11 @@
 #include "core/base/error.h"
 
+#include "core/base/printable.h"
+
 namespace mxcore {
 
-void throw_error(Fault fault, const std::string& message) { throw Error(fault, message); }
+// Messages repeat words from files, and end up on terminals and in logs.
+void throw_error(Fault fault, const std::string& message) { throw Error(fault, printable(message)); }
 
 void ensure(bool holds, std::string_view invariant) {
   if (!holds) fail(Fault::internal, "a defect in mxcore: expected that {}", invariant);

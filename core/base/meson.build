@@ -2,6 +2,8 @@ sources = files(
   'dtype.cpp',
   'error.cpp',
   'file.cpp',
+  'file_calls.cpp',
+  'file_set.cpp',
   'links.cpp',
   'memory.cpp',
   'options.cpp',

@@ -4,6 +4,8 @@
 #include <charconv>
 #include <numeric>
 
+#include "core/base/printable.h"
+
 namespace mxcore {
 namespace {
 
@@ -23,6 +25,26 @@ std::size_t sequence_length(std::string_view bytes) {
   const bool overlong = (length == 3 && point < 0x800) || (length == 4 && point < 0x10000);
   const bool surrogate = point >= 0xD800 && point <= 0xDFFF;
   return overlong || surrogate || point > 0x10FFFF ? 0 : length;
+}
+
+/// Of one well-formed letter. UTF-8 sorts as code points do.
+bool steers_terminal(std::string_view letter) {
+  const auto is_within = [&](std::string_view first, std::string_view last) {
+    return letter >= first && letter <= last;
+  };
+  // NOLINTNEXTLINE(misc-misleading-bidirectional): they are escapes here.
+  return letter < " " || is_within("\x7f", "\u009f") || is_within("\u2028", "\u202e") || is_within("\u2066", "\u2069");
+}
+
+/// Moves letters from `bytes` to `to` until that has `limit` bytes.
+void append_printable(std::string_view& bytes, std::string& to, std::size_t limit) {
+  while (!bytes.empty() && to.size() < limit) {
+    const std::string_view letter = bytes.substr(0, sequence_length(bytes));
+    // What follows an escaped first byte is not UTF-8 by itself, and is escaped in its turn.
+    const bool escaped = letter.empty() || steers_terminal(letter);
+    to += escaped ? text("\\x{:02x}", unsigned{static_cast<unsigned char>(bytes.front())}) : std::string(letter);
+    bytes.remove_prefix(escaped ? 1 : letter.size());
+  }
 }
 
 std::size_t edit_distance(std::string_view from, std::string_view to) {
@@ -57,16 +79,16 @@ std::string format_arguments(std::string_view pattern, std::format_args argument
   return std::vformat(pattern, arguments);
 }
 
+std::string printable(std::string_view bytes) {
+  std::string result;
+  append_printable(bytes, result, std::string::npos);
+  return result;
+}
+
 std::string quote(std::string_view word) {
   constexpr std::size_t longest = 1024;
   std::string result = "\"";
-  while (!word.empty() && result.size() < longest) {
-    const std::size_t length = sequence_length(word);
-    const unsigned lead = static_cast<unsigned char>(word.front());
-    const bool escaped = length == 0 || lead < 0x20 || lead == 0x7F;
-    result += escaped ? text("\\x{:02x}", lead) : std::string(word.substr(0, length));
-    word.remove_prefix(escaped ? 1 : length);
-  }
+  append_printable(word, result, longest);
   return result + (word.empty() ? "\"" : "...\"");
 }
 

@@ -5,6 +5,8 @@
 
 #include "core/base/error.h"
 #include "core/base/file.h"
+#include "core/base/file_calls.h"
+#include "core/base/file_set.h"
 #include "core/base/options.h"
 
 namespace mxcore {
@@ -172,8 +174,15 @@ ModelFiles files_of_weights(const std::string& path, std::optional<std::int64_t>
   return {folder.path_of(folder.graph_for(name)), path};
 }
 
+Strings weights_files(const std::string& prefix) {
+  Strings paths;
+  for (NumberedFile& file : numbered_files(prefix)) paths.push_back(std::move(file.path));
+  return paths;
+}
+
 [[noreturn]] void fail_absent(const std::string& path) {
-  if (is_file(path)) fail("{} is no model's file: expected a name that ends in \".json\" or \".params\"", quote(path));
+  if (is_file(path))
+    fail("{} is no model's file: expected a name that ends in \".json\", \".params\" or \".onnx\"", quote(path));
   if (path.ends_with(json_extension) || path.ends_with(params_extension)) {
     fail(Fault::input_output, "cannot read {}: no such file", quote(path));
   }
@@ -218,6 +227,30 @@ std::vector<NumberedFile> numbered_files(const std::string& prefix, std::string_
   files.reserve(paths.size());
   for (auto& [number, path] : paths) files.push_back({number, std::move(path)});
   return files;
+}
+
+std::string current_symbol_file(const std::string& path) {
+  // A folder may be entered but not listed, and its files are still to be read.
+  const bool may_be_pending = path.ends_with(symbol_suffix) && can_list_folder(folder_of(path));
+  return may_be_pending ? current_companion(path, weights_files(without_suffix(path, symbol_suffix))) : path;
+}
+
+std::string current_states_file(const std::string& path) {
+  return current_companion(path, text("{}{}", without_suffix(path, ".states"), params_extension));
+}
+
+void settle_symbol_file(const std::string& prefix) { settle_companion(symbol_path(prefix), weights_files(prefix)); }
+
+bool is_trainer_state(const std::string& path) {
+  using namespace std::string_view_literals;
+  constexpr std::string_view magic = "MXCSTATE";
+  constexpr std::string_view first_tag = "\5\0\0\0\0\0\0\0files"sv;
+  const InputFile file(path);
+  // The version and the number of sections lie between the two.
+  std::string start(magic.size() + (2 * sizeof(std::uint64_t)) + first_tag.size(), '\0');
+  if (file.size() < start.size()) return false;
+  file.read(0, start.data(), start.size());
+  return start.starts_with(magic) && start.ends_with(first_tag);
 }
 
 ModelFiles find_model_files(const std::string& path, std::optional<std::int64_t> number) {

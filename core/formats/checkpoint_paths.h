@@ -25,6 +25,15 @@ struct NumberedFile {
 /// of one number, that of `numbered_path` is taken.
 std::vector<NumberedFile> numbered_files(const std::string& prefix, std::string_view extension = ".params");
 
+/// The file to read for a graph or for an optimizer's state, which are companions of the weights, as FileSet has them.
+std::string current_symbol_file(const std::string& path);
+std::string current_states_file(const std::string& path);
+/// Gives the prefix's graph its proper name, if a save was cut short before that.
+void settle_symbol_file(const std::string& prefix);
+
+/// Whether it begins as a trainer's ".states" does, which has the checksum of the graph's file. It reads no more.
+bool is_trainer_state(const std::string& path);
+
 struct ModelFiles {
   std::string symbol;
   std::string params;

@@ -94,7 +94,7 @@ float exact_label(double label) {
 
 ImageRecordSet::ImageRecordSet(const std::string& path, const std::string& index_path)
     : file_(path),
-      index_(index_path.empty() ? scan_or_advise(file_) : RecordIndex::load(index_path)),
+      index_(index_path.empty() ? scan_or_advise(file_) : RecordIndex::load(current_companion(index_path, path))),
       entries_(index_.count()) {
   const auto offset_of = [&](std::uint32_t entry) { return index_.offset(entry); };
   std::iota(entries_.begin(), entries_.end(), 0U);

@@ -6,6 +6,7 @@
 
 #include "core/base/error.h"
 #include "core/base/file.h"
+#include "core/base/file_set.h"
 #include "core/formats/array_file.h"
 #include "core/formats/checkpoint_paths.h"
 #include "core/formats/onnx/export/export.h"
@@ -45,6 +46,21 @@ void expect_variable_names(const Symbol& symbol, const NamedTensors& weights) {
 Model make_model(Symbol symbol, NamedTensors weights) {
   weights = weights_for(symbol, std::move(weights));
   return {std::move(symbol), std::move(weights)};
+}
+
+/// Whether the prefix's graph file has to be written, to hold `json`. Fails if that would spoil a checkpoint.
+bool needs_graph_file(const std::string& prefix, const std::string& json) {
+  const std::string path = symbol_path(prefix);
+  if (!is_file(path)) return true;
+  if (read_file(path) == json) return false;
+  for (const std::string_view extension : {".states", ".states.pending"}) {
+    for (const NumberedFile& file : numbered_files(prefix, extension)) {
+      if (!is_trainer_state(file.path)) continue;
+      fail("{} would change, and {} could no longer be resumed; save under another prefix", quote(path),
+           quote(file.path));
+    }
+  }
+  return true;
 }
 
 }  // namespace
@@ -105,6 +121,18 @@ void ModelSaveOptions::declare(Fields& fields) {
   fields.optional("input_shapes", input_shapes, "For ONNX: \"data=(-1, 3, 224, 224); ...\", in which -1 stays free.");
 }
 
+void save_checkpoint_files(const std::string& prefix, std::int64_t number, const Symbol* symbol,
+                           const NamedTensors& arrays, const std::function<void(const ByteSink&)>& write_states) {
+  const std::string json = symbol == nullptr ? std::string() : symbol_to_json(*symbol);
+  settle_symbol_file(prefix);
+  const bool writes_graph = symbol != nullptr && needs_graph_file(prefix, json);
+  FileSet files;
+  write_arrays(arrays, files.add(numbered_path(prefix, number)));
+  if (writes_graph) files.add(symbol_path(prefix))(json);
+  if (write_states) write_states(files.add(numbered_path(prefix, number, ".states")));
+  files.commit();
+}
+
 void save_model(const Model& model, const std::string& prefix, const ModelSaveOptions& options) {
   if (onnx::is_onnx_path(prefix)) {
     if (options.epoch != 0) fail("option \"epoch\" is {}, but an ONNX file has no number", options.epoch);
@@ -113,16 +141,7 @@ void save_model(const Model& model, const std::string& prefix, const ModelSaveOp
   }
   if (!options.input_shapes.empty()) fail("the option \"input_shapes\" is only for a path that ends in \".onnx\"");
   check_prefix(prefix);
-  AtomicFile graph(symbol_path(prefix));
-  AtomicFile weights(numbered_path(prefix, options.epoch));
-  graph.write(symbol_to_json(model.symbol()));
-  write_arrays(with_role_prefixes(model.symbol(), model.weights()),
-               [&](std::string_view piece) { weights.write(piece); });
-  graph.flush();
-  weights.flush();
-  // The graph first, so that whoever sees the new weights can load them.
-  graph.commit();
-  weights.commit();
+  save_checkpoint_files(prefix, options.epoch, &model.symbol(), with_role_prefixes(model.symbol(), model.weights()));
 }
 
 }  // namespace mxcore

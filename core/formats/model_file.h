@@ -2,10 +2,12 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 
 #include "core/base/options.h"
+#include "core/formats/array_file.h"
 #include "core/graph/model.h"
 
 namespace mxcore {
@@ -37,8 +39,13 @@ struct ModelSaveOptions {
   std::string input_shapes;
 };
 
-/// Writes "PREFIX-symbol.json" and "PREFIX-NNNN.params". Neither replaces a file until both are on the disk.
-/// A prefix that ends in ".onnx" is the path of an ONNX file.
+/// Writes "PREFIX-NNNN.params", with "PREFIX-symbol.json" if there is a graph and "PREFIX-NNNN.states" if there is a
+/// writer for it, all in one step. Refuses to change a graph file on which a trainer's checkpoint depends.
+/// `arrays` have their role prefixes.
+void save_checkpoint_files(const std::string& prefix, std::int64_t number, const Symbol* symbol,
+                           const NamedTensors& arrays, const std::function<void(const ByteSink&)>& write_states = {});
+
+/// As `save_checkpoint_files`. A prefix that ends in ".onnx" is the path of an ONNX file.
 void save_model(const Model& model, const std::string& prefix, const ModelSaveOptions& options = {});
 
 }  // namespace mxcore

@@ -151,13 +151,14 @@ std::uint64_t RecordFile::find_record(std::uint64_t offset) const {
   return size();
 }
 
-RecordWriter::RecordWriter(const std::string& path, const std::string& index_path) : path_(path), records_(path) {
+RecordWriter::RecordWriter(const std::string& path, const std::string& index_path)
+    : path_(path), records_(files_.add(path)) {
   if (index_path == path) fail("the records and their index cannot both be written to {}", quote(path));
-  if (!index_path.empty()) index_.emplace(index_path);
+  if (!index_path.empty()) index_ = files_.add(index_path);
 }
 
 void RecordWriter::check_usable() const {
-  records_.check_process();
+  files_.check_process();
   if (committed_) fail("{} has been committed, and cannot be written any more", quote(path_));
   if (broken_) fail(Fault::input_output, "cannot write {}: an earlier write failed", quote(path_));
 }
@@ -182,10 +183,18 @@ void RecordWriter::write(std::string_view payload, std::optional<std::string_vie
   broken_ = false;
 }
 
+void RecordWriter::attach(const std::string& path, std::string_view bytes) {
+  check_usable();
+  const FileSet::Sink sink = files_.add(path);
+  broken_ = true;
+  sink(bytes);
+  broken_ = false;
+}
+
 void RecordWriter::drain() {
-  records_.write(pending_records_);
+  records_(pending_records_);
   pending_records_.clear();
-  if (index_) index_->write(pending_index_);
+  if (index_) index_(pending_index_);
   pending_index_.clear();
 }
 
@@ -193,9 +202,7 @@ void RecordWriter::commit() {
   check_usable();
   broken_ = true;
   drain();
-  if (index_) index_->flush();
-  records_.commit();
-  if (index_) index_->commit();
+  files_.commit();
   committed_ = true;
 }
 

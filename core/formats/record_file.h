@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "core/base/file.h"
+#include "core/base/file_set.h"
 
 namespace mxcore {
 
@@ -39,6 +40,7 @@ class RecordFile {
 };
 
 /// Writes a `.rec` file, and its `.idx` if asked. Until `commit`, whatever is at the paths stays as it was.
+/// The index is a companion, as FileSet has them.
 class RecordWriter {
  public:
   /// `index_path` is empty for no index.
@@ -46,6 +48,8 @@ class RecordWriter {
 
   /// Appends a record. With a key, the index lists it. After a failure of the disk, every call fails.
   void write(std::string_view payload, std::optional<std::string_view> key = std::nullopt);
+  /// A small file, such as that of the class names, which takes its place together with the records.
+  void attach(const std::string& path, std::string_view bytes);
   /// The offset that the next record will have.
   std::uint64_t size() const { return size_; }
   void commit();
@@ -55,8 +59,10 @@ class RecordWriter {
   void drain();
 
   std::string path_;
-  AtomicFile records_;
-  std::optional<AtomicFile> index_;
+  FileSet files_;
+  FileSet::Sink records_;
+  /// Empty for no index.
+  FileSet::Sink index_;
   std::string pending_records_;
   std::string pending_index_;
   std::uint64_t size_ = 0;

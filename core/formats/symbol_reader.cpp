@@ -4,6 +4,7 @@
 
 #include "core/base/error.h"
 #include "core/base/file.h"
+#include "core/formats/checkpoint_paths.h"
 #include "core/formats/numpy_shapes.h"
 #include "core/formats/stored_graph.h"
 #include "core/formats/symbol_json.h"
@@ -203,7 +204,7 @@ Symbol symbol_from_json(std::string_view json) {
 }
 
 Symbol load_symbol(const std::string& path) {
-  const std::string json = read_file(path);
+  const std::string json = read_file(current_symbol_file(path));
   return within([&] { return quote(path); }, [&] { return symbol_from_json(json); });
 }
 

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "core/base/error.h"
+#include "core/base/file_set.h"
 #include "core/formats/foreign_file.h"
 
 namespace mxcore {
@@ -260,7 +261,8 @@ void NumberReader::finish() const {
 }
 
 std::vector<std::string> load_class_names(const std::string& path) {
-  TextReader lines(path);
+  const std::string stem = path.substr(0, path.rfind('.'));
+  TextReader lines(current_companion(path, std::vector{stem + ".rec", stem + ".lst"}));
   std::vector<std::string> names;
   while (const std::optional<std::string_view> line = lines.next()) {
     if (!is_utf8(*line)) lines.refuse(text("{} is not UTF-8; save the file again in that encoding", quote(*line)));

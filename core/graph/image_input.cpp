@@ -12,12 +12,16 @@ namespace {
 constexpr std::string_view preprocessing_key = "__preprocessing__";
 constexpr std::string_view class_names_key = "__class_names__";
 
-void store_lines(Options& attributes, std::string_view key, const Strings& lines) {
-  // MXNet's JSON reader knows no escape for the other control characters.
+void expect_line(std::string_view line, Fault fault) {
+  // MXNet's JSON reader knows no escape for the other control characters, and a terminal would act on them.
   const auto is_control = [](unsigned char letter) { return letter < ' ' && letter != '\t'; };
-  for (const std::string& line : lines) {
-    if (!is_utf8(line) || std::ranges::any_of(line, is_control)) fail("{} is not one line of UTF-8 text", quote(line));
+  if (!is_utf8(line) || std::ranges::any_of(line, is_control)) {
+    fail(fault, "{} is not one line of UTF-8 text", quote(line));
   }
+}
+
+void store_lines(Options& attributes, std::string_view key, const Strings& lines) {
+  for (const std::string& line : lines) expect_line(line, Fault::invalid_argument);
   attributes.erase(std::string(key));
   if (!lines.empty()) attributes.emplace(key, join(lines, "\n"));
 }
@@ -26,6 +30,9 @@ Strings stored_lines(const Options& attributes, std::string_view key) {
   const auto found = attributes.find(key);
   if (found == attributes.end()) return {};
   const std::vector<std::string_view> lines = split(found->second, '\n');
+  for (const std::string_view line : lines) {
+    within([&] { return text("the model's {}", key); }, [&] { expect_line(line, Fault::bad_file); });
+  }
   return {lines.begin(), lines.end()};
 }
 
@@ -54,6 +61,12 @@ std::optional<ImageInput> find_image_input(const Symbol& symbol) {
              quote(line));
       }
       input.preprocessing[line.substr(0, sign)] = line.substr(sign + 1);
+    }
+    // Whoever passed a path on would read that file, and an iterator would write it.
+    const auto mean = input.preprocessing.find("mean_img");
+    if (mean != input.preprocessing.end() && !mean->second.starts_with("base64:")) {
+      fail(Fault::bad_file, "the model's mean_img is {}, but a model holds the values and names no file",
+           quote(mean->second));
     }
     if (!input.preprocessing.empty() || !input.class_names.empty()) return input;
   }

@@ -300,7 +300,7 @@ void KVStore::save_optimizer_state(const std::string& path) { mxcore::save_optim
 
 void KVStore::load_optimizer_state(const std::string& path) {
   const auto read = [&] {
-    const OptimizerState stored = read_optimizer_section(StatesFile(path, {&optimizer_tag, 1}));
+    const OptimizerState stored = read_optimizer_state(path);
     return std::string(optimizer_section(stored).contents.bytes());
   };
   const std::string bytes = ranks_ ? from_first_rank(*ranks_, "the loading of the optimizer's state", read) : read();

@@ -4,6 +4,8 @@
 #include <utility>
 
 #include "core/base/error.h"
+#include "core/base/file.h"
+#include "core/formats/checkpoint_paths.h"
 
 namespace mxcore {
 
@@ -21,6 +23,7 @@ Section optimizer_section(const OptimizerState& state) {
       writer.tensor(each.tensor);
     }
   }
+  writer.number(state.loss_scale ? 1 : 0);
   if (state.loss_scale) writer.tensor(state.loss_scale);
   return section;
 }
@@ -38,7 +41,7 @@ OptimizerState read_optimizer_section(SectionReader reader) {
       kept.tensors.push_back({std::string(reader.string()), reader.tensor()});
     }
   }
-  if (reader.is_at_end()) return state;
+  if (reader.number() == 0) return state;
   state.loss_scale = reader.tensor();
   if (state.loss_scale.type() != loss_scale_type || !std::isnormal(state.loss_scale.to_vector<float>()[0])) {
     reader.refuse("its loss scale is no usable number");
@@ -46,19 +49,27 @@ OptimizerState read_optimizer_section(SectionReader reader) {
   return state;
 }
 
+void write_optimizer_state(const OptimizerState& state, const ByteSink& sink) {
+  const Section section = optimizer_section(state);
+  write_states(sink, {&section, 1});
+}
+
 void save_optimizer_state(const Optimizer& optimizer, const std::string& path) {
   save_optimizer_state(optimizer.state(), path);
 }
 
 void save_optimizer_state(const OptimizerState& state, const std::string& path) {
-  const Section section = optimizer_section(state);
   AtomicFile file(path);
-  write_states(file, {&section, 1});
+  write_optimizer_state(state, [&](std::string_view piece) { file.write(piece); });
   file.commit();
 }
 
+OptimizerState read_optimizer_state(const std::string& path) {
+  return read_optimizer_section(StatesFile(current_states_file(path), {&optimizer_tag, 1}));
+}
+
 void load_optimizer_state(Optimizer& optimizer, const std::string& path) {
-  OptimizerState state = read_optimizer_section(StatesFile(path, {&optimizer_tag, 1}));
+  OptimizerState state = read_optimizer_state(path);
   within([&] { return quote(path); }, [&] { optimizer.restore(std::move(state)); });
 }
 

@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "core/base/error.h"
+#include "core/base/file.h"
 #include "core/formats/claimed_type.h"
 
 namespace mxcore {
@@ -105,11 +106,11 @@ Tensor SectionReader::tensor() {
   return result;
 }
 
-void write_states(AtomicFile& file, std::span<const Section> sections) {
+void write_states(const ByteSink& sink, std::span<const Section> sections) {
   Checksum checksum;
   const auto write = [&](std::string_view bytes) {
     checksum.add(bytes);
-    file.write(bytes);
+    sink(bytes);
   };
   write(magic);
   SectionWriter header;
@@ -126,17 +127,7 @@ void write_states(AtomicFile& file, std::span<const Section> sections) {
   }
   SectionWriter trailer;
   trailer.number(checksum.crc);
-  file.write(trailer.bytes());
-}
-
-bool first_section_is(const std::string& path, std::string_view tag) {
-  SectionWriter heading;
-  heading.string(tag);
-  const InputFile file(path);
-  std::string start(magic.size() + (2 * number_bytes) + heading.bytes().size(), '\0');
-  if (file.size() < start.size()) return false;
-  file.read(0, start.data(), start.size());
-  return start.starts_with(magic) && start.ends_with(heading.bytes());
+  sink(trailer.bytes());
 }
 
 StatesFile::StatesFile(std::string path, std::span<const std::string_view> known_tags) : path_(std::move(path)) {

@@ -1,4 +1,4 @@
-// The `.states` file: tagged sections under one checksum. docs/training.md gives the layout.
+// The `.states` file: tagged sections under one checksum. docs/checkpoints.md gives the layout.
 #pragma once
 
 #include <cstdint>
@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "core/base/file.h"
+#include "core/formats/array_file.h"
 #include "core/tensor/tensor.h"
 
 namespace mxcore {
@@ -48,7 +48,6 @@ class SectionReader {
   std::string_view string() { return take(number()); }
   /// In host memory.
   Tensor tensor();
-  bool is_at_end() const { return bytes_.empty(); }
   [[noreturn]] void refuse(std::string_view cause) const;
 
  private:
@@ -65,11 +64,7 @@ struct Section {
   bool essential = false;
 };
 
-/// Leaves it to the caller to commit the file.
-void write_states(AtomicFile& file, std::span<const Section> sections);
-
-/// Whether the file begins as `write_states` begins one whose first section has this tag. It reads no more than that.
-bool first_section_is(const std::string& path, std::string_view tag);
+void write_states(const ByteSink& sink, std::span<const Section> sections);
 
 /// A file that has been read whole and has passed its checksum.
 class StatesFile {

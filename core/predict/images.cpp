@@ -10,7 +10,6 @@
 
 #include "core/base/error.h"
 #include "core/base/thread_pool.h"
-#include "core/data/images/mean_image.h"
 #include "core/graph/image_input.h"
 
 namespace mxcore {
@@ -45,11 +44,6 @@ Preprocessor stored_preprocessor(const Model& model, std::int64_t max_pixels = m
     fail(
         "the model does not say how an image becomes its input: attach preprocessing to it, such as data_shape, "
         "resize and mean_r");
-  }
-  const auto mean = input->preprocessing.find("mean_img");
-  if (mean != input->preprocessing.end() && !holds_mean_image(mean->second)) {
-    fail(Fault::bad_file, "the model's mean_img is {}, but a model holds the values and names no file",
-         quote(mean->second));
   }
   return within([] { return "the model's preprocessing"; },
                 [&] { return preprocessor_from(input->preprocessing, max_pixels); });

@@ -1,6 +1,7 @@
 #include "core/train/checkpoint.h"
 
 #include <algorithm>
+#include <cmath>
 #include <functional>
 #include <set>
 #include <string_view>
@@ -9,6 +10,7 @@
 
 #include "core/base/error.h"
 #include "core/base/file.h"
+#include "core/base/file_calls.h"
 #include "core/formats/array_file.h"
 #include "core/formats/checkpoint_paths.h"
 #include "core/formats/model_file.h"
@@ -75,7 +77,7 @@ std::vector<Section> sections_of(const Checkpoint& checkpoint, const FileChecksu
     files.number(checksum.size);
     files.number(checksum.crc);
   }
-  sections.push_back({files_tag, std::move(files)});
+  sections.push_back({files_tag, std::move(files)});  // It is first, for `is_trainer_state`.
 
   SectionWriter progress;
   progress.count(checkpoint.steps);
@@ -159,6 +161,25 @@ std::string symbol_text(const Symbol& symbol, const std::string& prefix) {
   return now && !before && !has_states ? symbol_to_json(with_image_input(*stored, *now)) : theirs;
 }
 
+/// A diverged run would replace its last good checkpoint, or push it out. A mask that is not trained may be infinite.
+void expect_usable_weights(const Checkpoint& checkpoint) {
+  constexpr std::int64_t piece = std::int64_t{1} << 18U;
+  for (const auto& [name, tensor] : checkpoint.weights) {
+    if (!is_floating(tensor.dtype()) || tensor.is_sparse()) continue;
+    const bool is_trained = checkpoint.optimizer.by_name.contains(name);
+    const auto is_lost = [&](double value) { return is_trained ? !std::isfinite(value) : std::isnan(value); };
+    const Tensor flat = tensor.reshaped({tensor.count()});
+    for (std::int64_t first = 0; first < flat.count(); first += piece) {
+      if (std::ranges::none_of(flat.rows(first, std::min(first + piece, flat.count())).to_vector<double>(), is_lost))
+        continue;
+      fail(
+          "checkpoint {} is not saved, since the values of {} are not finite after step {}; resume from an earlier "
+          "one, with a lower learning rate",
+          checkpoint.number, quote(name), checkpoint.steps);
+    }
+  }
+}
+
 }  // namespace
 
 void write_data_place(SectionWriter& writer, const DataPlace& place) {
@@ -224,6 +245,9 @@ Checkpoint from_common_part(std::string_view bytes) {
 
 void save_checkpoint(const Checkpoint& checkpoint, const std::string& prefix) {
   const Paths paths(prefix, checkpoint.number);
+  expect_usable_weights(checkpoint);
+  make_folder(folder_of(prefix));
+  settle_symbol_file(prefix);
   const std::string json = symbol_text(checkpoint.symbol, prefix);
   if (is_pending_whole(paths)) rename_file(paths.pending, paths.states);
 
@@ -237,7 +261,7 @@ void save_checkpoint(const Checkpoint& checkpoint, const std::string& prefix) {
   });
   params.flush();
   AtomicFile pending(paths.pending);
-  write_states(pending, sections_of(checkpoint, checksums));
+  write_states([&](std::string_view piece) { pending.write(piece); }, sections_of(checkpoint, checksums));
   pending.flush();
 
   if (!file_matches(paths.symbol, checksums.symbol)) write_file(paths.symbol, json);
@@ -251,7 +275,7 @@ void remove_checkpoints_before(const std::string& prefix, std::int64_t number, s
     std::vector<NumberedFile> files = numbered_files(prefix, extension);
     std::erase_if(files, [&](const NumberedFile& file) {
       const bool has_our_name = file.path.ends_with(numbered_path("", file.number, extension));
-      return file.number >= number || !has_our_name || !first_section_is(file.path, files_tag);
+      return file.number >= number || !has_our_name || !is_trainer_state(file.path);
     });
     return files;
   };

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, Self, TypeAlias
 
 import numpy as np
 
-from mxcore import _native, ndarray
+from mxcore import _native
 from mxcore._dtypes import Array
 from mxcore._options import Path
 from mxcore._refusal import refuse, refuse_given
@@ -19,7 +19,9 @@ from mxcore.base import MXNetError
 from mxcore.context import Device, _device_name
 from mxcore.io import DataIter
 from mxcore.ndarray import NDArray
+from mxcore.ndarray.ndarray import as_tensor
 from mxcore.symbol import Symbol, load
+from mxcore.symbol.symbol import handle_of
 
 if TYPE_CHECKING:
     from mxcore.metric import EvalMetric
@@ -46,12 +48,8 @@ def save_checkpoint(
     aux_params: Mapping[str, NDArray],
     remove_amp_cast: bool = True,
 ) -> None:
-    """Each file appears whole or not at all."""
-    if symbol is not None:
-        symbol.save(f"{os.fsdecode(prefix)}-symbol.json")
-    path = _numbered(prefix, epoch, "params")
-    _save_weights(path, arg_params, aux_params)
-    logging.info('Saved checkpoint to "%s"', path)
+    """The graph and the weights replace any older ones in one step."""
+    _save_files(prefix, epoch, symbol, arg_params, aux_params)
 
 
 def load_params(prefix: Path, epoch: int) -> tuple[Weights, Weights]:
@@ -134,9 +132,28 @@ def _numbered(prefix: Path, epoch: int, extension: str) -> str:
     return f"{os.fsdecode(prefix)}-{int(epoch):04d}.{extension}"
 
 
-def _save_weights(path: Path, parameters: Mapping[str, NDArray], states: Mapping[str, NDArray]) -> None:
+def _save_files(
+    prefix: Path,
+    epoch: int,
+    symbol: Symbol | None,
+    parameters: Mapping[str, NDArray],
+    states: Mapping[str, NDArray],
+    optimizer: _native.Optimizer | None = None,
+    store: _native.Kvstore | None = None,
+) -> None:
+    graph = None if symbol is None else handle_of(symbol, "the checkpoint's graph")
+    _native.checkpoint_save(prefix, int(epoch), graph, _stored_weights(parameters, states), optimizer, store)
+    logging.info('Saved checkpoint to "%s"', _numbered(prefix, epoch, "params"))
+
+
+def _stored_weights(parameters: Mapping[str, NDArray], states: Mapping[str, NDArray]) -> dict[str, _native.Tensor]:
     groups = {"arg": parameters, "aux": states}
-    ndarray.save(path, {f"{role}:{name}": array for role, group in groups.items() for name, array in group.items()})
+    named = {f"{role}:{name}": array for role, group in groups.items() for name, array in group.items()}
+    return {name: as_tensor(array, f'"{name}"') for name, array in named.items()}
+
+
+def _save_weights(path: Path, parameters: Mapping[str, NDArray], states: Mapping[str, NDArray]) -> None:
+    _native.tensors_save(_stored_weights(parameters, states), path)
 
 
 def _load_weights(path: Path) -> tuple[Weights, Weights]:

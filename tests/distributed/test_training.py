@@ -136,7 +136,7 @@ def test_ranks_that_disagree_are_told_how_and_may_go_on(run):
         "batch size": ["20 rows", "21"],
         "order": ["other labels", "same order"],
         "steps": ["checkpoint 1 after step 0", "step 1"],
-        "disk": ["rank 0", "absent/net"],
+        "disk": ["rank 0", "/dev/null/net"],
         "label": ["rank 1", "is 3 in row"],
     }
     for errors, weights, undisturbed in run(2, programs.disagreements):

@@ -145,7 +145,7 @@ def disagreements():
     note("batch size", lambda: trainer.step(next(batches(20 + RANK))))
     note("order", lambda: trainer.step(next(batches(seed=RANK))))
     note("steps", lambda: trainer.save("net", 1) if RANK == 0 else trainer.step(next(batches())))
-    note("disk", lambda: trainer.save("absent/net", 1))
+    note("disk", lambda: trainer.save("/dev/null/net", 1))
     features, labels = samples(20)
     labels[19] = 3
     note("label", lambda: trainer.step(mx.io.DataBatch([mx.nd.array(features)], [mx.nd.array(labels)])))

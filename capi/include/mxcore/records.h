@@ -17,6 +17,11 @@ typedef struct core_bytes core_bytes;
 CORE_API core_status core_bytes_get(const core_bytes* bytes, const void** data, int64_t* size);
 CORE_API void core_bytes_free(core_bytes* bytes);
 
+/** Writes a file whole or not at all, as the library writes its own.
+ *  @param companions  NULL, or paths and texts in turn with NULL at the end: files that are replaced in the same step,
+ *                     as far as this library's readers go. They know "NAME.classes" beside "NAME.rec" or "NAME.lst". */
+CORE_API core_status core_file_save(const char* path, const void* bytes, int64_t size, const char* const* companions);
+
 /** A .rec file open for reading. It has no position, so threads and forked children may share it. */
 typedef struct core_record_reader core_record_reader;
 
@@ -65,9 +70,12 @@ CORE_API void core_record_writer_free(core_record_writer* writer);
  *  @param offset  Where it begins. */
 CORE_API core_status core_record_writer_write(core_record_writer* writer, const char* key, const void* bytes,
                                               int64_t size, int64_t* offset);
+/** Adds a file, such as "NAME.classes", that the commit puts in place together with the records. */
+CORE_API core_status core_record_writer_attach(core_record_writer* writer, const char* path, const void* bytes,
+                                               int64_t size);
 /** The offset that the next record will have. */
 CORE_API core_status core_record_writer_size(const core_record_writer* writer, int64_t* size);
-/** Puts the files in place. Nothing can be written afterwards. */
+/** Puts the files in place, in one step. Nothing can be written afterwards. */
 CORE_API core_status core_record_writer_commit(core_record_writer* writer);
 
 /** Makes a record of a label, two ids and an encoded image, which may be empty.

@@ -4,6 +4,7 @@
 
 #include "mxcore/common.h"
 #include "mxcore/data.h"
+#include "mxcore/kvstore.h"
 #include "mxcore/model.h"
 #include "mxcore/optimize.h"
 #include "mxcore/symbol.h"
@@ -91,12 +92,23 @@ CORE_API core_status core_trainer_model(const core_trainer* trainer, core_model*
 /** Writes a checkpoint, at any point of an epoch: "<prefix>-symbol.json", "<prefix>-NNNN.params", and last
  *  "<prefix>-NNNN.states", which makes it whole. A save that fails or is killed leaves every whole checkpoint whole;
  *  where it was replacing one, that number has either the old or the new. A prefix with checkpoints of another graph
- *  is refused. It is collective, and only rank 0 writes.
+ *  is refused, and so are weights that have diverged. It makes a missing folder. It is collective, and only rank 0
+ *  writes.
  *  @param number    NNNN, such as the epoch or the step.
  *  @param iterator  The training data, whose position is saved too, and whose preprocessing and class names are if
  *                   core_trainer_annotate() gave none. May be NULL. */
 CORE_API core_status core_trainer_save(core_trainer* trainer, const char* prefix, int64_t number,
                                        const core_iterator* iterator);
+
+/** For a training loop without a trainer: writes "<prefix>-NNNN.params" and what goes with it, all in one step.
+ *  It refuses to change a graph file on which a trainer's checkpoint depends.
+ *  @param symbol     For "<prefix>-symbol.json", or NULL.
+ *  @param weights    Named "arg:NAME" or "aux:NAME".
+ *  @param optimizer  Its state goes to "<prefix>-NNNN.states", for core_optimizer_load_state(). May be NULL.
+ *  @param store      Or a store, if that keeps the state. May be NULL. */
+CORE_API core_status core_checkpoint_save(const char* prefix, int64_t number, const core_symbol* symbol,
+                                          const core_tensors* weights, const core_optimizer* optimizer,
+                                          core_kvstore* store);
 
 /** Restores the weights, the optimizer's state, the step count, the seed and the iterator's position. The graph, the
  *  kind of optimizer and the iterator's samples, order and normalisation must be those of the checkpoint.

@@ -6,6 +6,7 @@
 
 #include "core/base/error.h"
 #include "core/base/file.h"
+#include "core/base/file_set.h"
 #include "core/base/links.h"
 #include "core/formats/foreign_file.h"
 #include "core/formats/onnx/field_numbers.h"
@@ -177,7 +178,7 @@ std::string TensorReader::locate(const std::string& location) const {
       std::ranges::count(split(location, '/'), "..") > 0) {
     fail(Fault::bad_file, "its external data is at {}, which is no path within the model's folder", quote(location));
   }
-  std::string path = folder_of(model_path_) + "/" + location;
+  std::string path = current_companion(folder_of(model_path_) + "/" + location, model_path_);
   const std::optional<std::string> data = real_path(path);
   if (!data) return path;  // Opening it says why it is not there.
   // A download cache keeps links to the model and its data in one folder, and the files in another. So links may lead

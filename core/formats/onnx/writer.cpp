@@ -2,6 +2,7 @@
 
 #include "core/base/error.h"
 #include "core/base/file.h"
+#include "core/base/file_set.h"
 #include "core/formats/onnx/field_numbers.h"
 #include "core/formats/onnx/file.h"
 #include "core/formats/onnx/wire.h"
@@ -66,11 +67,11 @@ class ModelWriter {
   }
 
   /// Writes the tensors that `encode` has left out.
-  void write_data(AtomicFile& file) const {
+  void write_data(const FileSet::Sink& sink) const {
     std::uint64_t written = 0;
     for (const auto& [offset, bytes] : external_) {
-      file.write(std::string(offset - written, '\0'));
-      file.write(bytes);
+      sink(std::string(offset - written, '\0'));
+      sink(bytes);
       written = offset + bytes.size();
     }
   }
@@ -183,8 +184,8 @@ class ModelWriter {
 }  // namespace
 
 void write_model_file(const ModelProto& model, const std::string& path, std::uint64_t limit) {
-  AtomicFile file(path);
-  std::optional<AtomicFile> data;
+  FileSet files;
+  const FileSet::Sink sink = files.add(path);
   WireWriter message = ModelWriter().encode(model);
   if (message.size() > limit) {
     ModelWriter writer(file_name_of(path) + ".data");
@@ -193,13 +194,10 @@ void write_model_file(const ModelProto& model, const std::string& path, std::uin
       fail(Fault::unsupported, "without its large tensors the model still has {} bytes, and an ONNX file holds {}",
            message.size(), limit);
     }
-    writer.write_data(data.emplace(path + ".data"));
+    writer.write_data(files.add(path + ".data"));
   }
-  message.write([&](std::string_view piece) { file.write(piece); });
-  file.flush();
-  // The data first, so that whoever sees the new model can load it.
-  if (data) data->commit();
-  file.commit();
+  message.write(sink);
+  files.commit();
 }
 
 }  // namespace mxcore::onnx

@@ -5,27 +5,14 @@ import sys
 import unicodedata
 from collections.abc import Iterable, Sequence
 
+from mxcore._printable import printable
 from mxcore._progress import Progress
 
 __all__ = ["CommandError", "Progress", "counted", "explain", "printable", "say", "show", "show_table"]
 
-# Controls, line breaks, and the bytes of a file name that are not UTF-8.
-_UNSAFE_CATEGORIES = ("Cc", "Cs", "Zl", "Zp")
-_DIRECTION_OVERRIDES = frozenset("\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069")
-
 
 class CommandError(Exception):
     """A user's mistake. The message, which names the file or flag and the cause, is all that is shown."""
-
-
-def printable(text: str) -> str:
-    """One line that a terminal only displays: what it might act on is spelt as an escape, such as \\x1b."""
-    if text.isprintable():
-        return text
-    return "".join(
-        ascii(each)[1:-1] if unicodedata.category(each) in _UNSAFE_CATEGORIES or each in _DIRECTION_OVERRIDES else each
-        for each in text
-    )
 
 
 def show(line: str = "") -> None:

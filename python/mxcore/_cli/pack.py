@@ -16,8 +16,8 @@ from mxcore import _native
 from mxcore._cli.arguments import integer, real
 from mxcore._cli.console import CommandError, Progress, counted, explain, say, show
 from mxcore._cli.parallel import in_order, processors
-from mxcore._cli.picture_list import Picture, PictureList, list_folder, read_list, shuffled, split
-from mxcore._cli.record_walk import beside, write_lines
+from mxcore._cli.picture_list import Picture, PictureList, expect_within_root, list_folder, read_list, shuffled, split
+from mxcore._cli.record_walk import as_lines, beside
 from mxcore._dtypes import to_numpy
 from mxcore._options import options_of
 from mxcore.base import MXNetError
@@ -37,6 +37,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
     add = parser.add_argument_group("pictures and labels").add_argument
     add("--root", metavar="FOLDER", help="where a list's paths start (default: the list's folder)")
+    add("--allow-outside", action="store_true", help="let a list's paths lead out of that folder")
     add("--classes", metavar="FILE", help="the classes' names, one a line, in the order of their labels")
     add("--exts", nargs="+", default=_SUFFIXES, metavar="SUFFIX", help=f"default: {' '.join(_SUFFIXES)}")
     add("--recursive", action="store_true", help="make a class of every folder with pictures, at any depth")
@@ -77,9 +78,11 @@ def run(options: argparse.Namespace) -> int:
         raise CommandError(f'"{taken[0]}" is there already; choose another PREFIX, or give --overwrite')
     os.makedirs(os.path.dirname(prefix) or ".", exist_ok=True)
 
-    counts = _write_lists(parts) if options.list else _write_records(parts, listed, options)
-    for path in names_paths:
-        write_lines(path, listed.class_names)
+    if options.overwrite and listed.class_names:
+        # Names that seem to be there may be pending from a killed run, and would lapse with the old records.
+        names_paths = [stem + ".classes" for stem in parts]
+    names = dict.fromkeys(names_paths, as_lines(map(_spelt_name, listed.class_names)))
+    counts = _write_lists(parts, names) if options.list else _write_records(parts, names, listed, options)
     classes = f", {counted(len(listed.class_names), 'class', 'classes')}" if listed.class_names else ""
     for stem, count in counts.items():
         show(f"{stem}{'.lst' if options.list else '.rec'}: {counted(count, 'picture')}{classes}")
@@ -102,6 +105,8 @@ def _pictures(options: argparse.Namespace) -> PictureList:
     if not class_names and os.path.isfile(names_path := os.path.splitext(options.source)[0] + ".classes"):
         class_names = _native.class_names_load(names_path)
     listed = read_list(options.source, options.root, class_names)
+    if not options.allow_outside and not options.list:
+        expect_within_root(listed, options.source)
     if not options.pack_label and not options.list and any(len(each.labels) > 1 for each in listed.pictures):
         say("only the first label of each line is stored; --pack-label stores them all")
     return listed
@@ -152,18 +157,29 @@ def _names_paths(parts: dict[str, list[Picture]], listed: PictureList) -> list[s
     return paths
 
 
-def _write_lists(parts: dict[str, list[Picture]]) -> dict[str, int]:
+def _spelt_name(name: str) -> str:
+    """In quotes where a file that began with it might be taken for JSON, a web page or the like."""
+    return f'"{name}"' if name.startswith(("{", "[", "<")) and '"' not in name else name
+
+
+def _write_lists(parts: dict[str, list[Picture]], names: dict[str, bytes]) -> dict[str, int]:
     def line(picture: Picture) -> str:
         if any(letter in picture.path for letter in "\t\r\n"):
             raise CommandError(f'a list cannot hold "{picture.path}", which has a tab or a line end in it')
-        return "\t".join([str(picture.id), *(f"{label:.9g}" for label in picture.labels), picture.path])
+        # A reader takes spaces and quotes off a field.
+        path = f"./{picture.path}" if picture.path.startswith((" ", "\xa0", '"')) else picture.path
+        return "\t".join([str(picture.id), *(f"{label:.9g}" for label in picture.labels), path])
 
-    for stem, part in parts.items():
-        write_lines(stem + ".lst", map(line, part))
+    contents = {stem: as_lines(map(line, part)) for stem, part in parts.items()}
+    for stem, content in contents.items():
+        path = stem + ".classes"
+        _native.file_save(stem + ".lst", content, [os.fsencode(path), names[path]] if path in names else None)
     return {stem: len(part) for stem, part in parts.items()}
 
 
-def _write_records(parts: dict[str, list[Picture]], listed: PictureList, options: argparse.Namespace) -> dict[str, int]:
+def _write_records(
+    parts: dict[str, list[Picture]], names: dict[str, bytes], listed: PictureList, options: argparse.Namespace
+) -> dict[str, int]:
     """No file takes its place until all have been written."""
     make = functools.partial(_record_or_fault, root=listed.root, options=options)
     counts, done = dict.fromkeys(parts, 0), 0
@@ -171,6 +187,8 @@ def _write_records(parts: dict[str, list[Picture]], listed: PictureList, options
     with contextlib.ExitStack() as writers, Progress("packing", sum(map(len, parts.values()))) as bar:
         for stem, part in parts.items():
             writer = writers.enter_context(MXIndexedRecordIO(stem + ".idx", stem + ".rec", "w"))
+            if (path := stem + ".classes") in names:
+                _native.record_writer_attach(writer._for_writing(), path, names[path])
             with contextlib.closing(in_order(make, part, options.num_thread or processors())) as records:
                 for picture, record in zip(part, records, strict=True):
                     if isinstance(record, str):

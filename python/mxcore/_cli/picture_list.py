@@ -6,6 +6,7 @@ import os
 import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import PurePath
 from typing import NamedTuple
 
 from mxcore import _native
@@ -40,6 +41,24 @@ def read_list(path: str, root: str | None, class_names: list[str]) -> PictureLis
     if not pictures:
         raise CommandError(f'"{path}" lists no pictures')
     return PictureList(os.path.dirname(path) if root is None else root, pictures, class_names)
+
+
+def expect_within_root(listed: PictureList, source: str) -> None:
+    """A list from elsewhere must not choose which of the user's files are packed. Links in the root are the user's."""
+    named, real = PurePath(os.path.abspath(listed.root)), PurePath(os.path.realpath(listed.root))
+
+    def is_within(path: str) -> bool:
+        climbs = ".." in path.split("/")
+        if not climbs and (not os.path.isabs(path) or PurePath(path).is_relative_to(named)):
+            return True
+        return PurePath(os.path.realpath(os.path.join(listed.root, path))).is_relative_to(real)
+
+    for picture in listed.pictures:
+        if not all(map(is_within, {picture.path, picture.path.replace("\\", "/")})):
+            raise CommandError(
+                f'"{source}" names "{picture.path}", which is outside "{listed.root or "."}"; '
+                "give --root for another folder, or --allow-outside if you trust the list"
+            )
 
 
 def list_folder(root: str, suffixes: Sequence[str], class_names: list[str], *, recursive: bool) -> PictureList:
@@ -94,7 +113,11 @@ def _files_below(root: str, folder: str, ancestors: tuple[str, ...]) -> Iterator
 
 def _class_name(folder: str) -> str:
     """One line that is not blank, with accents spelt alike whichever system made the folder."""
-    return printable(unicodedata.normalize("NFC", folder)).strip() or ascii(folder)
+    name = printable(unicodedata.normalize("NFC", folder)).replace("\ufeff", "").strip()
+    # As a reader of the names would, which takes these for a spreadsheet's.
+    if name.count('"') == 2 and name[0] == name[-1] == '"':
+        name = name[1:-1].strip()
+    return name or ascii(folder)
 
 
 def _labels_by_name(names: Sequence[str], class_names: Sequence[str]) -> list[int]:

@@ -5,6 +5,7 @@ import contextlib
 import glob
 import itertools
 import os
+import pathlib
 from dataclasses import dataclass
 
 from mxcore import symbol as sym
@@ -71,7 +72,10 @@ def _has_state(prefix: str, number: int) -> bool:
 def _preprocessing(prefix: str) -> dict[str, str]:
     """From the graph alone, since the last weights may be damaged, and a resume then takes earlier ones."""
     lines = sym.load(f"{prefix}-symbol.json").attr_dict().get("data", {}).get("__preprocessing__", "").splitlines()
-    return {key: value for key, _, value in (line.partition("=") for line in lines)}
+    options = {key: value for key, _, value in (line.partition("=") for line in lines)}
+    if not options.get("mean_img", "base64:").startswith("base64:"):
+        raise CommandError(f'"{prefix}-symbol.json" has a mean_img, but a model holds the values and names no file')
+    return options
 
 
 def import_weights(flags: argparse.Namespace, start: Start, data: TrainingData, workers: Workers) -> dict[str, NDArray]:
@@ -117,9 +121,11 @@ def _open_log_file(prefix: str) -> TrainingLog:
     try:
         if not os.path.lexists(folder):
             os.makedirs(folder, exist_ok=True)
-        probe = f"{prefix}-0000.states.{os.getpid():07d}"  # as long as the longest name of a checkpoint
-        open(probe, "xb").close()
-        os.unlink(probe)
+        # As long as the longest name of a checkpoint. No reader heeds it, and the next run removes one that is left.
+        probe = pathlib.Path(f"{prefix}-0000.states.attempt")
+        probe.unlink(missing_ok=True)
+        probe.touch()
+        probe.unlink(missing_ok=True)
     except OSError as error:
         raise CommandError(f'cannot write under --model-prefix "{prefix}": {error.strerror}') from None
     try:

@@ -6,11 +6,10 @@ import os
 
 import numpy as np
 
-from mxcore import image
+from mxcore import _native, image
 from mxcore._cli import augmentation, survey
 from mxcore._cli.arguments import integer
 from mxcore._cli.console import CommandError, counted, show
-from mxcore._cli.files import replace_file
 from mxcore._cli.font import LINE_HEIGHT, draw_text
 from mxcore._cli.training_data import count_pictures, record_source
 from mxcore._dtypes import Array
@@ -56,7 +55,7 @@ def run(flags: argparse.Namespace) -> int:
         raise CommandError(f'the samples drawn from "{flags.records}" are all bad; `mxcore verify` says why')
     samples = batch.data[0].asnumpy()[:count, :3].transpose(0, 2, 3, 1).round().clip(0, 255).astype(np.uint8)
     captions = [_caption(labels, names) for labels in (batch.label or [])[0].asnumpy().reshape(size, -1)[:count]]
-    replace_file(flags.sheet, image.imencode(_sheet(samples, captions), suffix))
+    _native.file_save(flags.sheet, image.imencode(_sheet(samples, captions), suffix), None)
     spelt = "x".join(map(str, shape))
     show(f"wrote {flags.sheet}: {counted(count, 'sample')} as {spelt}; augmentation: {augmentation.described(options)}")
     return 0

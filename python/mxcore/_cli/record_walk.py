@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 
 from mxcore import _native
-from mxcore._cli.files import replace_file
 from mxcore.base import MXNetError
 from mxcore.recordio import IRHeader, unpack
 
@@ -71,5 +70,9 @@ def is_key_range(header: IRHeader, image: bytes) -> bool:
     return not image and np.shape(header.label) == (2,) and bool(header.label[0] <= header.label[1])
 
 
-def write_lines(path: str, lines: Iterable[str]) -> None:
-    replace_file(path, (f"{line}\n".encode(errors="surrogateescape") for line in lines))
+def as_lines(lines: Iterable[str]) -> bytes:
+    """The contents of a text file. The bytes of a file name that are not UTF-8 stay as they were."""
+    content = bytearray()
+    for line in lines:
+        content += f"{line}\n".encode(errors="surrogateescape")
+    return bytes(content)

@@ -13,7 +13,6 @@ import numpy as np
 
 from mxcore import _native, metric
 from mxcore._cli.console import CommandError, Progress, counted, printable
-from mxcore._cli.files import replace_file
 from mxcore._cli.plot import draw_plot
 from mxcore._cli.recipe import Recipe
 from mxcore._cli.training_data import TrainingData
@@ -226,7 +225,7 @@ class TrainingLoop:
 
     def plot(self) -> None:
         epochs = [event for event in self._log.events if event["event"] == "epoch"]
-        replace_file(f"{self._reporting.prefix}-plot.svg", draw_plot(self._reporting.title, epochs).encode())
+        _native.file_save(f"{self._reporting.prefix}-plot.svg", draw_plot(self._reporting.title, epochs).encode(), None)
 
     def _pooled(self, sums: Sums, is_own: bool) -> Sums:
         """Of all workers. Each counts the records that it skips, and with `is_own`, its metrics too."""

@@ -18,7 +18,7 @@ from mxcore import _native
 from mxcore._cli.arguments import integer
 from mxcore._cli.console import CommandError, Progress, counted, show
 from mxcore._cli.parallel import in_order, processors
-from mxcore._cli.record_walk import Stretch, beside, holds_images, is_key_range, unpacked, walk, write_lines
+from mxcore._cli.record_walk import Stretch, as_lines, beside, holds_images, is_key_range, unpacked, walk
 from mxcore._dtypes import Array
 from mxcore._record_keys import entry_blocks
 from mxcore.base import MXNetError
@@ -172,7 +172,9 @@ def _rebuild(path: str, old: _Index | None, found: _Findings, faults: int) -> No
     if os.path.isfile(path):
         names = (f"{path}.old{number or ''}" for number in itertools.count())
         kept = next(name for name in names if not os.path.lexists(name))
-        os.rename(path, kept)
+        with open(path, "rb") as file:
+            _native.file_save(kept, file.read(), None)
         show(f"{path}: the old index is now {kept}")
-    write_lines(path, (f"{key}\t{offset}" for key, offset in zip(keys, found.offsets, strict=True)))
+    lines = (f"{key}\t{offset}" for key, offset in zip(keys, found.offsets, strict=True))
+    _native.file_save(path, as_lines(lines), None)
     show(f"{path}: written for {counted(len(found.offsets), 'record')}, with {origin}")

@@ -41,11 +41,18 @@ class Updates:
         indices = {name: index for index, name in self.updater.optimizer.idx2name.items()}
         return [indices.get(name, name) for name in names]
 
-    def save_states(self, path: Path) -> None:
+    def state_keepers(self) -> tuple[_native.Optimizer | None, _native.Kvstore | None]:
+        """The one of the two that has the optimizer's state."""
         if self.store is not None and self.is_asynchronous:
-            _native.kvstore_save_optimizer_states(self.store._handle, path)
+            return None, self.store._handle
+        return self.updater._handle, None
+
+    def save_states(self, path: Path) -> None:
+        optimizer, store = self.state_keepers()
+        if store is None:
+            _native.optimizer_save_state(optimizer, path)
         else:
-            _native.optimizer_save_state(self.updater._handle, path)
+            _native.kvstore_save_optimizer_states(store, path)
 
     def load_states(self, path: Path) -> None:
         if self.store is not None and self.is_asynchronous and self._replicas:

@@ -13,6 +13,7 @@ from mxcore import _native
 from mxcore import kvstore as kv
 from mxcore._dtypes import Shape
 from mxcore._options import Path
+from mxcore._printable import printable
 from mxcore._refusal import refuse_given
 from mxcore._seeds import next_seed
 from mxcore.base import MXNetError
@@ -21,7 +22,7 @@ from mxcore.executor import Arrays, Executor, Requests, copy_weights, named_requ
 from mxcore.initializer import AnyInitializer, _fill
 from mxcore.io.io import DataBatch, DataDesc, Descriptions, described
 from mxcore.metric.metric import EvalMetric, add_batch
-from mxcore.model import Weights, _numbered, load_checkpoint, save_checkpoint
+from mxcore.model import Weights, _numbered, _save_files, load_checkpoint
 from mxcore.module._executor_group import ExecutorGroup
 from mxcore.module._updates import Updates
 from mxcore.module.base_module import DEFAULT_INITIALIZER, DEFAULT_OPTIMIZER_PARAMS, BaseModule, OptimizerParams
@@ -96,11 +97,10 @@ class Module(BaseModule):
         self, prefix: Path, epoch: int, save_optimizer_states: bool = False, remove_amp_cast: bool = True
     ) -> None:
         updates = self._ready_updates() if save_optimizer_states else None
-        save_checkpoint(prefix, epoch, self._symbol, *self.get_params())
+        keepers = (None, None) if updates is None else updates.state_keepers()
+        _save_files(prefix, epoch, self._symbol, *self.get_params(), *keepers)
         if updates is not None:
-            path = _numbered(prefix, epoch, "states")
-            self.save_optimizer_states(path)
-            logging.info('Saved optimizer state to "%s"', path)
+            logging.info('Saved optimizer state to "%s"', _numbered(prefix, epoch, "states"))
 
     @property
     def data_names(self) -> list[str]:
@@ -227,7 +227,7 @@ class Module(BaseModule):
         if missing and initializer is not None:
             _fill(initializer, self._symbol, missing, next_seed("initializer"))
         elif missing and not self.params_initialized:
-            warnings.warn(f"these weights were not given, and are zeros: {', '.join(missing)}", stacklevel=3)
+            warnings.warn(f"these weights were not given, and are zeros: {printable(', '.join(missing))}", stacklevel=3)
         for other in others:
             copy_weights(other, targets)
         self.params_initialized = True
@@ -437,7 +437,7 @@ def _known_names(what: str, names: Sequence[str] | None, arguments: list[str], s
             message = f'{what} has "{name}", which is no argument of the symbol; its inputs are {", ".join(inputs)}'
             if strict:
                 raise MXNetError(message)
-            warnings.warn(message, stacklevel=3)
+            warnings.warn(printable(message), stacklevel=3)
     return listed
 
 

@@ -7,6 +7,7 @@ from typing import Any, TypeAlias, TypeVar
 from mxcore import _native
 from mxcore._dtypes import DTypeLike, Shape, dtype_code, numpy_type
 from mxcore._options import Int
+from mxcore._printable import printable
 
 Type: TypeAlias = tuple[str, int, Shape | None]
 Shapes: TypeAlias = tuple[list[Shape], list[Shape], list[Shape]]
@@ -38,7 +39,7 @@ def infer_shapes(symbol: _native.Symbol, given: Mapping[str, Sequence[Int] | Non
     groups = infer(symbol, [partial_type(name, shape) for name, shape in given.items()])
     unknown = [name for group in groups for name, _, shape in group if shape is None or _native.UNKNOWN in shape]
     if unknown and not partial:
-        warnings.warn(f"the given shapes do not decide those of {', '.join(unknown[:10])}", stacklevel=3)
+        warnings.warn(f"the given shapes do not decide those of {printable(', '.join(unknown[:10]))}", stacklevel=3)
         return None
     arguments, outputs, states = (
         [tuple(max(extent, 0) for extent in shape or ()) for _, _, shape in group] for group in groups

@@ -12,6 +12,7 @@ from mxcore._dtypes import DTypeLike, dtype_name
 from mxcore._methods import OperatorMethods
 from mxcore._operands import ordered_operands, take_operands
 from mxcore._options import Int, Path
+from mxcore._printable import printable
 from mxcore._refusal import refuse_given
 from mxcore.attribute import _in_scope, _stored, _with_both_spellings
 from mxcore.base import MXNetError
@@ -221,7 +222,7 @@ class Symbol(OperatorMethods):
         raise MXNetError("a symbol has no value, so it is neither true nor false; compare it with `is None`")
 
     def __repr__(self) -> str:
-        return f"<Symbol {self.name or 'group [' + ', '.join(str(each.name) for each in self) + ']'}>"
+        return printable(f"<Symbol {self.name or 'group [' + ', '.join(str(each.name) for each in self) + ']'}>")
 
     def __copy__(self) -> Symbol:
         return Symbol(self._handle)

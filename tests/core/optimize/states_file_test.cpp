@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "core/base/file.h"
 #include "core/optimize/optimizer_file.h"
 #include "tests/core/graph/graphs.h"
 #include "tests/core/support/scratch_folder.h"
@@ -28,7 +29,7 @@ class States : public testing::Test {
 
   void write(const std::vector<Section>& sections) const {
     AtomicFile file(path_);
-    write_states(file, sections);
+    write_states([&](std::string_view piece) { file.write(piece); }, sections);
     file.commit();
   }
 

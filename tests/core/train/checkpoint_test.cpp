@@ -282,8 +282,8 @@ TEST_F(Checkpoints, AGraphWithOtherAutomaticNamesGoesOnUnderThePrefix) {
 
 TEST_F(Checkpoints, RefuseBadPlaces) {
   EXPECT_THAT(error_of([&] { run_.trainer.save(prefix_, -1, nullptr); }), HasSubstr("is -1"));
-  EXPECT_THAT(error_of([&] { run_.trainer.save(folder_ / "absent/net", 1, nullptr); }, Fault::input_output),
-              HasSubstr("no such file or folder"));
+  EXPECT_THAT(error_of([&] { run_.trainer.save("/dev/null/net", 1, nullptr); }, Fault::input_output),
+              HasSubstr("is not a folder"));
   std::filesystem::create_directory(prefix_ + "-0001.states");
   EXPECT_THAT(error_of([&] { advance(1, 1); }, Fault::input_output), HasSubstr("it is a folder"));
   EXPECT_THAT(list_folder(folder_.path()), ElementsAre("net-0001.states"));
