@@ -115,6 +115,16 @@ class ServingTest extends NativeTest {
     }
 
     @Test
+    void aModelThatTheFirstReleaseSerializedOpens() throws Exception {
+        Path folder = Path.of("tests/data/release-0.1");
+        try (ObjectInputStream input = new ObjectInputStream(Files.newInputStream(folder.resolve("model.ser")))) {
+            Model model = (Model) input.readObject();
+            assertEquals(List.of("chien égaré", "red, or so", "绿"), model.classNames());
+            assertArrayEquals(Model.load(folder.resolve("pictures")).toBytes(), model.toBytes());
+        }
+    }
+
+    @Test
     void modelsLoadFromResources() throws Exception {
         assertPredictsAsMxnet(Model.fromResources(getClass(), "/tiny-symbol.json", "/tiny-0003.params"));
         Path classes =
