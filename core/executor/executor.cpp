@@ -35,9 +35,8 @@ struct SparseGradient {
 
 /// What a plan reads for a bound value.
 Tensor as_plan_input(const Tensor& value) {
-  const bool has_all_rows = value.storage() == Storage::row_sparse && value.device().is_host() &&
-                            stored_parts(value).indices.count() == value.shape()[0];
-  return has_all_rows ? stored_parts(value).values : padded_for_plans(value);
+  const Tensor full = value.device().is_host() ? values_if_full(value) : Tensor();
+  return full ? full : padded_for_plans(value);
 }
 
 /// The tensors of a run, in the order in which `build_program` declares them.
@@ -170,15 +169,14 @@ struct Executor::State {
     chosen.run_stage(stage, inputs, std::span(arguments.outputs).first(chosen.output_types().size()), arena, finished);
   }
 
-  /// Gives the plan somewhere to put each row-sparse gradient: the tensor's own parts, if they fit.
+  /// Gives the plan somewhere to put each row-sparse gradient: the tensor's own values, if they fit.
   void offer_parts(const Plan& chosen) {
     for (const auto& [tensor, request, first] : arguments.sparse_gradients) {
-      for (const std::size_t output : {first, first + 1}) {
-        const Tensor& own = output == first ? tensor.parts().values : tensor.parts().indices;
-        const TensorType& type = chosen.output_types()[output];
-        const bool fits = request == GradientRequest::write && own.type() == type;
-        arguments.outputs[output] = fits ? own : Tensor::empty(type, *device);
-      }
+      const Tensor own = current_parts(tensor).values;
+      const TensorType& type = chosen.output_types()[first];
+      const bool fits = request == GradientRequest::write && own.type() == type;
+      arguments.outputs[first] = fits ? own : Tensor::empty(type, *device);
+      arguments.outputs[first + 1] = Tensor::empty(chosen.output_types()[first + 1], *device);
     }
   }
 
@@ -186,11 +184,11 @@ struct Executor::State {
     for (const auto& [tensor, request, first] : arguments.sparse_gradients) {
       SparseParts parts{
           std::exchange(arguments.outputs[first], {}), std::exchange(arguments.outputs[first + 1], {}), {}};
-      if (request == GradientRequest::add && tensor.parts().indices.count() > 0) {
+      if (request == GradientRequest::add && current_parts(tensor).indices.count() > 0) {
         const std::array terms{padded_for_plans(tensor), Tensor::from_parts(tensor.storage(), tensor.shape(), parts)};
         parts = invoke("add_n", terms, {}, {.threads = threads}).front().parts();
       }
-      tensor.parts() = std::move(parts);
+      replace_parts(tensor, std::move(parts));
     }
   }
 

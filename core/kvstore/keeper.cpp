@@ -17,8 +17,8 @@ void Table::apply(const NamedTensors& sums, Optimizer* optimizer, const UpdateCo
   for (const auto& [key, sum] : sums) {
     weights.push_back({key, at(key)});
     // With all its rows a gradient means the same as a dense one, whose update need not pick rows out.
-    const bool is_full = sum.is_sparse() && stored_parts(sum).values.shape() == sum.shape();
-    gradients.push_back({key, is_full ? stored_parts(sum).values : sum});
+    const Tensor full = values_if_full(sum);
+    gradients.push_back({key, full ? full : sum});
   }
   optimizer->update(weights, gradients, context);
 }

@@ -68,8 +68,9 @@ void check_together(Collective& ranks, const std::function<void()>& check) {
 
 NamedTensors copies_from_first_rank(Collective& ranks, std::string_view purpose, const NamedTensors& tensors) {
   SectionWriter entries;
+  std::vector<SparseParts> announced;
   for (const auto& [name, tensor] : tensors) {
-    if (tensor.is_sparse()) entries.count(stored_parts(tensor).indices.count());
+    if (tensor.is_sparse()) entries.count(announced.emplace_back(stored_parts(tensor)).indices.count());
   }
   const Strings notes = ranks.all_gather(std::string(purpose) + listing(tensors), entries.bytes());
   SectionReader first(notes.front(), note_name);
@@ -80,12 +81,13 @@ NamedTensors copies_from_first_rank(Collective& ranks, std::string_view purpose,
     blocks.push_back({name, ranks.rank() == 0 ? own.clone(cpu()) : Tensor::empty({own.dtype(), shape})});
     return blocks.back().tensor;
   };
+  auto next = announced.begin();
   for (const auto& [name, tensor] : tensors) {
     if (!tensor.is_sparse()) {
       copies.push_back({name, add_block(name, tensor, tensor.shape())});
       continue;
     }
-    const SparseParts own = stored_parts(tensor);
+    const SparseParts& own = *next++;
     const std::int64_t count = first.count();
     SparseParts parts{add_block(name, own.values, values_shape(Storage::row_sparse, tensor.shape(), count)),
                       add_block(name, own.indices, {count})};

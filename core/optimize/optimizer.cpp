@@ -39,21 +39,21 @@ class ScalarPack {
 };
 
 struct Operand {
-  const Tensor* tensor;
+  Tensor tensor;
   const std::string* name;
   bool is_weight;
 };
 
-const Tensor* stored_values(const Tensor* tensor) { return tensor->is_sparse() ? &tensor->parts().values : tensor; }
+Tensor stored_values(const Tensor& tensor) { return tensor.is_sparse() ? current_parts(tensor).values : tensor; }
 
 /// An update in place is defined only if no weight shares memory with anything else.
 void expect_separate(std::vector<Operand> operands) {
-  const auto begin = [](const Operand& each) { return reinterpret_cast<std::uintptr_t>(each.tensor->address()); };
-  const auto end = [&](const Operand& each) { return begin(each) + each.tensor->bytes(); };
+  const auto begin = [](const Operand& each) { return reinterpret_cast<std::uintptr_t>(each.tensor.address()); };
+  const auto end = [&](const Operand& each) { return begin(each) + each.tensor.bytes(); };
   const auto describe = [](const Operand& each) {
     return text("{} {}", each.is_weight ? "weight" : "gradient", quote(*each.name));
   };
-  std::erase_if(operands, [](const Operand& each) { return each.tensor->bytes() == 0; });
+  std::erase_if(operands, [](const Operand& each) { return each.tensor.bytes() == 0; });
   std::ranges::sort(operands, {}, begin);
   const Operand* furthest = nullptr;
   for (const Operand& each : operands) {
@@ -171,8 +171,8 @@ std::vector<Optimizer::Pair> Optimizer::match(const NamedTensors& weights, const
     if (weight.storage() == Storage::csr) fail("weight {} has csr storage, expected dense or row_sparse", quote(name));
     if (weight.is_sparse() && gradient.is_sparse() && &weight.parts() == &gradient.parts())
       fail("weight {} and its gradient share memory", quote(name));
-    operands.push_back({stored_values(&weight), &name, true});
-    if (&gradient.device() == &device) operands.push_back({stored_values(&gradient), &name, false});
+    operands.push_back({stored_values(weight), &name, true});
+    if (&gradient.device() == &device) operands.push_back({stored_values(gradient), &name, false});
   }
   expect_separate(std::move(operands));
   return pairs;

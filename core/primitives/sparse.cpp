@@ -236,7 +236,7 @@ Value sparse_matmul(Value left, bool transposed, Value right) {
 StoredType::StoredType(const Tensor& tensor)
     : type(tensor.type()),
       storage(tensor.storage()),
-      entries(tensor.is_sparse() ? tensor.parts().indices.count() : 0) {}
+      entries(tensor.is_sparse() ? current_parts(tensor).indices.count() : 0) {}
 
 Value add_input(Program& program, const StoredType& stored) {
   if (stored.storage == Storage::dense) return program.input(stored.type);
@@ -252,7 +252,7 @@ void append_input(std::vector<Tensor>& inputs, const Tensor& tensor) {
     inputs.push_back(tensor);
     return;
   }
-  const auto& [values, indices, indptr] = tensor.parts();
+  const auto [values, indices, indptr] = current_parts(tensor);
   inputs.push_back(values);
   inputs.push_back(indices);
   if (indptr) inputs.push_back(indptr);

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "core/base/error.h"
+#include "core/base/thread_pool.h"
 
 namespace mxcore {
 namespace {
@@ -108,18 +109,14 @@ SparseParts compress(const Tensor& dense, Storage storage) {
   return {gathered(dense.reshaped({dense.count()}), offsets), index_tensor(indices), index_tensor(indptr)};
 }
 
-/// Writes to the memory that `target` has wherever that fits, so that a steady stream of copies allocates nothing.
+/// Writes to the values that `target` has if they fit, and shares the indices, so that a steady stream of copies
+/// allocates nothing.
 void assign_parts(const Tensor& target, const SparseParts& source) {
-  const auto fitting = [&](const Tensor& own, const Tensor& given) {
-    if (!given || own.shape() == given.shape()) return own;
-    return Tensor::empty({own.dtype(), given.shape()}, target.device());
-  };
-  SparseParts& own = target.parts();
-  SparseParts next{fitting(own.values, source.values), fitting(own.indices, source.indices), own.indptr};
-  next.values.copy_from(source.values);
-  next.indices.copy_from(source.indices);
-  if (next.indptr) next.indptr.copy_from(source.indptr);
-  own = std::move(next);
+  Device& device = target.device();
+  Tensor values = current_parts(target).values;
+  if (values.shape() != source.values.shape()) values = Tensor::empty({target.dtype(), source.values.shape()}, device);
+  values.copy_from(source.values);
+  replace_parts(target, {values, source.indices.on(device), source.indptr ? source.indptr.on(device) : Tensor()});
 }
 
 Ints read_indices(const Tensor& tensor, std::string_view what, std::int64_t count) {
@@ -167,8 +164,8 @@ void sort_entries(Ints& indices, Tensor& values, const Ints& bounds, std::string
 }
 
 /// Where each of `rows` is among the values of a row-sparse tensor, or `no_row`.
-Ints entries_of(const Tensor& tensor, Ints rows) {
-  const Tensor indices = on_host(tensor.parts().indices);
+Ints entries_of(const SparseParts& parts, Ints rows) {
+  const Tensor indices = on_host(parts.indices);
   const auto stored = indices.elements<const std::int64_t>();
   for (std::int64_t& row : rows) {
     if (row < std::ssize(stored) && stored[row] == row) continue;  // As it is where all rows are stored.
@@ -180,8 +177,8 @@ Ints entries_of(const Tensor& tensor, Ints rows) {
 
 /// `rows` ascend.
 Tensor with_rows_stored(const Tensor& tensor, const Ints& rows) {
-  Tensor values =
-      tensor.is_sparse() ? gathered(tensor.parts().values, entries_of(tensor, rows)) : gathered(tensor, rows);
+  const SparseParts parts = tensor.is_sparse() ? current_parts(tensor) : SparseParts{tensor};
+  Tensor values = gathered(parts.values, tensor.is_sparse() ? entries_of(parts, rows) : rows);
   return Tensor::from_parts(Storage::row_sparse, tensor.shape(),
                             {std::move(values), index_tensor(rows, tensor.device()), {}});
 }
@@ -255,8 +252,18 @@ Tensor make_sparse(Storage storage, const Shape& shape, const SparseParts& parts
   return Tensor::from_parts(storage, shape, {values, index_tensor(indices, values.device()), indptr});
 }
 
+SparseParts current_parts(const Tensor& tensor) {
+  const auto lock = lock_shared_state();
+  return tensor.parts();
+}
+
+void replace_parts(const Tensor& tensor, SparseParts parts) {
+  const auto lock = lock_shared_state();
+  std::swap(tensor.parts(), parts);  // The old ones are freed after the lock.
+}
+
 SparseParts stored_parts(const Tensor& tensor) {
-  const SparseParts& parts = tensor.parts();
+  const SparseParts parts = current_parts(tensor);
   const Tensor indices = on_host(parts.indices);
   const auto all = indices.elements<const std::int64_t>();
   const std::int64_t extent = tensor.shape()[tensor.storage() == Storage::csr ? 1 : 0];
@@ -267,7 +274,7 @@ SparseParts stored_parts(const Tensor& tensor) {
 
 Tensor padded_for_plans(const Tensor& tensor) {
   if (!tensor.is_sparse()) return tensor;
-  const SparseParts& parts = tensor.parts();
+  const SparseParts parts = current_parts(tensor);
   const bool by_row = tensor.storage() == Storage::row_sparse;
   const std::int64_t entries = parts.indices.count();
   // 16, 24, 32, 48, 64, ...
@@ -284,7 +291,6 @@ Tensor padded_for_plans(const Tensor& tensor) {
   padded.indices.rows(0, entries).copy_from(parts.indices);
   const Ints padding(static_cast<std::size_t>(room - entries), tensor.shape()[by_row ? 0 : 1]);
   padded.indices.rows(entries, room).write(padding.data(), DType::int64, std::ssize(padding));
-  if (padded.indptr) padded.indptr = padded.indptr.clone();  // So that both describe one moment, whatever is written.
   return Tensor::from_parts(tensor.storage(), tensor.shape(), std::move(padded));
 }
 
@@ -296,15 +302,21 @@ Tensor with_storage(const Tensor& tensor, Storage storage) {
   return result;
 }
 
+Tensor values_if_full(const Tensor& tensor) {
+  if (tensor.storage() != Storage::row_sparse) return {};
+  const Tensor values = stored_parts(tensor).values;
+  return values.shape() == tensor.shape() ? values : Tensor();
+}
+
 Tensor store_all_rows(const Tensor& tensor) {
   if (!tensor.is_sparse()) return tensor;
   if (tensor.storage() == Storage::csr) fail("the tensor, {}, has csr storage, expected rows", tensor.type());
-  if (stored_parts(tensor).indices.count() < tensor.shape()[0]) {
-    Ints all(static_cast<std::size_t>(tensor.shape()[0]));
-    std::iota(all.begin(), all.end(), 0);
-    tensor.parts() = with_rows_stored(tensor, all).parts();
-  }
-  return stored_parts(tensor).values;
+  if (Tensor values = values_if_full(tensor)) return values;
+  Ints all(static_cast<std::size_t>(tensor.shape()[0]));
+  std::iota(all.begin(), all.end(), 0);
+  const SparseParts full = with_rows_stored(tensor, all).parts();
+  replace_parts(tensor, full);
+  return full.values;
 }
 
 Tensor retain_rows(const Tensor& tensor, const Tensor& ids) {
@@ -326,13 +338,13 @@ Tensor select_rows(const Tensor& tensor, const Ints& rows) {
   expect_storable(Storage::row_sparse, tensor.shape());
   expect_below(rows, "row", tensor.shape()[0]);
   if (!tensor.is_sparse()) return gathered(tensor, rows);
-  const SparseParts& parts = tensor.parts();
+  const SparseParts parts = current_parts(tensor);
   Shape shape = tensor.shape();
   shape[0] = std::ssize(rows);
   Ints entries;
   if (tensor.storage() == Storage::row_sparse) {
     Ints stored;
-    for (std::int64_t row = 0; const std::int64_t entry : entries_of(tensor, rows)) {
+    for (std::int64_t row = 0; const std::int64_t entry : entries_of(parts, rows)) {
       if (entry != no_row) {
         entries.push_back(entry);
         stored.push_back(row);
@@ -366,7 +378,7 @@ Tensor slice_rows(const Tensor& tensor, std::int64_t begin, std::int64_t end) {
 
 void copy_with_sparse(const Tensor& target, const Tensor& source) {
   if (target.storage() == source.storage()) {
-    assign_parts(target, source.parts());
+    assign_parts(target, current_parts(source));
   } else if (target.is_sparse()) {
     assign_parts(target, compress(to_dense(on_host(source)), target.storage()));
   } else if (target.device().is_host() && target.dtype() == source.dtype() && !target.overlaps(source)) {

@@ -39,6 +39,12 @@ Tensor zeros_with(Storage storage, const TensorType& type, Device& device = cpu(
 /// Fails on one that is out of range or repeated. The result has indices of its own, and may share the values.
 Tensor make_sparse(Storage storage, const Shape& shape, const SparseParts& parts);
 
+/// A sparse tensor's parts at this moment, and the write that replaces them. Unlike Tensor::parts, these two are safe
+/// while another thread writes the tensor. Indices and indptr never change once they are a tensor's, so whatever a
+/// reader holds stays well formed. Values may be written in place, as a dense tensor's are.
+SparseParts current_parts(const Tensor& tensor);
+void replace_parts(const Tensor& tensor, SparseParts parts);
+
 /// Views of a sparse tensor's parts without their padding.
 SparseParts stored_parts(const Tensor& tensor);
 
@@ -49,6 +55,9 @@ Tensor padded_for_plans(const Tensor& tensor);
 /// The tensor itself if it has this storage, and otherwise a copy that has.
 Tensor with_storage(const Tensor& tensor, Storage storage);
 inline Tensor to_dense(const Tensor& tensor) { return with_storage(tensor, Storage::dense); }
+
+/// The values of a row-sparse tensor that stores all its rows, which are the dense tensor; or else nothing.
+Tensor values_if_full(const Tensor& tensor);
 
 /// Makes a row-sparse tensor store all its rows, and returns their values: a dense tensor that is the same elements
 /// until the next write to the sparse one. A dense tensor is returned as it is.

@@ -114,7 +114,7 @@ Tensor Tensor::view(std::size_t byte_offset, TensorType type) const {
 }
 
 bool Tensor::overlaps(const Tensor& other) const {
-  if (is_sparse()) return memory_ == other.memory_ || other.overlaps(parts().values);
+  if (is_sparse()) return memory_ == other.memory_ || other.overlaps(current_parts(*this).values);
   if (other.is_sparse()) return other.overlaps(*this);
   const auto mine = reinterpret_cast<std::uintptr_t>(address());
   const auto theirs = reinterpret_cast<std::uintptr_t>(other.address());
@@ -168,7 +168,7 @@ void Tensor::copy_from(const Tensor& source) const {
 
 void Tensor::set_zero() const {
   if (is_sparse()) {
-    parts() = zeros_with(storage_, type_, *device_).parts();
+    replace_parts(*this, zeros_with(storage_, type_, *device_).parts());
   } else {
     device_->zero(address(), bytes_);
   }

@@ -69,7 +69,7 @@ const Tensor& LossScale::judge(const NamedTensors& gradients, int threads) {
   std::vector<Tensor> inputs{factor(), state_.rows(1, 2).reshaped({})};
   TensorTypes types;
   for (const auto& [name, gradient] : gradients) {
-    types.push_back(inputs.emplace_back(gradient.is_sparse() ? gradient.parts().values : gradient).type());
+    types.push_back(inputs.emplace_back(gradient.is_sparse() ? current_parts(gradient).values : gradient).type());
   }
   Plan& plan =
       plans_.get(types, [&] { return Plan(judging_program(types, period_), state_.device(), {.threads = threads}); });

@@ -1,2 +1,2 @@
-sources = files('tensor_test.cpp')
+sources = files('sparse_test.cpp', 'tensor_test.cpp')
 up_to = 'backends'
