@@ -19,9 +19,9 @@ class ConstantPool {
 
   /// The constant as it is, on `device`. It may depend on the shapes of one plan, so it lasts only while held.
   Entry plain(const Constant& constant, Device& device);
-  /// The constant in the layout that `format` names. `pack` makes it from the plain contents on `device`, once for
-  /// the life of the pool. `unpack`, if any, gives those contents back bit for bit, which lets a model drop its own
-  /// copy. It outlives the call and any thread may run it, so it must own what it captures.
+  /// The constant in the layout that `format` names. `pack` makes it from the plain contents on `device`. It is kept
+  /// while held, and then until the pool has grown. `unpack`, if any, gives those contents back bit for bit, which lets
+  /// a model drop its own copy. It outlives the call and any thread may run it, so it must own what it captures.
   Entry packed(const Constant& constant, Device& device, std::string_view format, const Conversion& pack,
                const Conversion& unpack = {});
 
