@@ -105,6 +105,8 @@ class InstrumentedBuild(Build):
         flags = [*self._flags, "-Qunused-arguments", f"--ld-path={self.llvm_tools / 'ld.lld'}"]
         if self.kind.runtime:
             flags += ["-shared-libsan", f"-Wl,-rpath,{self._runtime().parent}"]
+        if self.kind is COVERAGE:
+            flags.append("-Wl,-fini=__llvm_profile_write_file")  # in libcore, atexit does nothing
         if self.kind is ADDRESS:
             flags.append(f"-fsanitize-coverage-ignorelist={self._shared_files() / 'unguided.txt'}")
         return {
