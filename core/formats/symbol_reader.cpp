@@ -9,6 +9,7 @@
 #include "core/formats/stored_graph.h"
 #include "core/formats/symbol_json.h"
 #include "core/graph/annotations.h"
+#include "core/graph/limits.h"
 #include "core/operators/old_meaning.h"
 
 namespace mxcore {
@@ -188,7 +189,11 @@ Symbol build(StoredGraph graph) {
   expect_operators(graph, order);
   upgrade(graph, order);
   std::vector<Symbol> built(graph.nodes.size());
-  for (const std::size_t index : order) built[index] = build_node(std::move(graph.nodes[index]), built, graph.version);
+  GraphSize size;
+  for (const std::size_t index : order) {
+    built[index] = build_node(std::move(graph.nodes[index]), built, graph.version);
+    size.add_operands(built[index].outputs().size() + built[index].outputs().front().node->inputs.size());
+  }
   return Symbol(resolve(graph.heads, built));
 }
 

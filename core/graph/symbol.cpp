@@ -1,20 +1,53 @@
 #include "core/graph/symbol.h"
 
 #include <algorithm>
-#include <iterator>
-#include <new>
 #include <unordered_map>
 #include <unordered_set>
+#include <utility>
 
 #include "core/base/error.h"
 #include "core/graph/annotations.h"
+#include "core/graph/limits.h"
 
 namespace mxcore {
 namespace {
 
 using NodePointer = std::shared_ptr<const Node>;
 
-/// For each node, inputs first, an entry that holds it.
+/// What every node is, since only this file makes them.
+struct StoredNode : Node {
+  /// Of an operator, which builds the whole list each time that it is asked.
+  Strings output_names;
+  StoredNode* next_to_free = nullptr;
+};
+
+const Strings& output_names_of(const Node& node) {
+  return static_cast<const StoredNode&>(node).output_names;  // NOLINT(*-static-cast-downcast): see StoredNode.
+}
+
+/// The outermost call on a thread frees the nodes one by one, and those that it sets off only hand theirs to it. That
+/// takes neither stack nor memory, either of which may have run out.
+void free_node(StoredNode* node) noexcept {
+  thread_local StoredNode* pending = nullptr;
+  thread_local bool is_freeing = false;
+  node->next_to_free = std::exchange(pending, node);
+  if (std::exchange(is_freeing, true)) return;
+  while (pending != nullptr) delete std::exchange(pending, pending->next_to_free);
+  is_freeing = false;
+}
+
+std::shared_ptr<StoredNode> new_node(std::string name) {
+  if (name.size() > longest_name) {
+    fail(Fault::unsupported, "the name that begins {} has {} bytes, and the limit is {}", quote(name.substr(0, 40)),
+         name.size(), longest_name);
+  }
+  std::shared_ptr<StoredNode> node(new StoredNode, free_node);
+  node->name = std::move(name);
+  return node;
+}
+
+/// For each node, inputs first, an entry that holds it. Every use of a whole graph passes here, and so meets the
+/// limits.
 std::vector<const Entry*> post_order(const std::vector<Entry>& outputs) {
   struct Visit {
     const Entry* entry;
@@ -23,8 +56,12 @@ std::vector<const Entry*> post_order(const std::vector<Entry>& outputs) {
   std::vector<const Entry*> order;
   std::unordered_set<const Node*> seen;
   std::vector<Visit> path;
+  GraphSize size;
   const auto enter = [&](const Entry& entry) {
-    if (seen.insert(entry.node.get()).second) path.push_back({&entry});
+    if (!seen.insert(entry.node.get()).second) return;
+    size.add_nodes(1);
+    size.add_operands(entry.node->inputs.size() + entry.node->output_count());
+    path.push_back({&entry});
   };
   for (const Entry& output : outputs) {
     enter(output);
@@ -128,10 +165,10 @@ Symbol rewire(const std::vector<Entry>& outputs, const std::function<void(const 
     std::vector<Entry> inputs = translate(node.inputs);
     edit(node, inputs);
     if (inputs == node.inputs) continue;
-    auto copy = std::make_shared<Node>();
-    copy->name = node.name;
+    auto copy = new_node(node.name);
     copy->definition = node.definition;
     copy->op = node.op;
+    copy->output_names = output_names_of(node);
     copy->attributes = node.attributes;
     copy->inputs = std::move(inputs);
     copies.emplace(&node, std::move(copy));
@@ -142,30 +179,13 @@ Symbol rewire(const std::vector<Entry>& outputs, const std::function<void(const 
 }  // namespace
 
 std::string Entry::name() const {
-  const std::string suffix = node->is_variable() ? "" : node->op->outputs()[output];
+  const std::string suffix = node->is_variable() ? "" : output_names_of(*node)[output];
   return suffix.empty() ? node->name : node->name + "_" + suffix;
 }
 
-// The outermost destructor on a thread drops the inputs one by one, and those that it sets off hand theirs to it.
-Node::~Node() {
-  thread_local std::vector<Entry>* pending = nullptr;
-  if (pending != nullptr) {
-    try {
-      std::ranges::move(inputs, std::back_inserter(*pending));
-    } catch (const std::bad_alloc&) {
-      inputs.clear();
-    }
-    return;
-  }
-  pending = &inputs;
-  while (!inputs.empty()) {
-    const Entry last = std::move(inputs.back());
-    inputs.pop_back();
-  }
-  pending = nullptr;
-}
+Node::~Node() = default;
 
-std::size_t Node::output_count() const { return is_variable() ? 1 : op->outputs().size(); }
+std::size_t Node::output_count() const { return is_variable() ? 1 : output_names_of(*this).size(); }
 
 std::string to_string(const Node& node) {
   if (node.is_variable()) return text("variable {}", quote(node.name));
@@ -174,8 +194,7 @@ std::string to_string(const Node& node) {
 
 Symbol Symbol::variable(std::string name, Options attributes) {
   if (name.empty()) fail("a variable needs a name");
-  auto node = std::make_shared<Node>();
-  node->name = std::move(name);
+  const auto node = new_node(std::move(name));
   node->attributes = std::move(attributes);
   const PartialType type = within([&] { return to_string(*node); }, [&] { return declared_type(node->attributes); });
   // MXNet reads only the code.
@@ -186,8 +205,7 @@ Symbol Symbol::variable(std::string name, Options attributes) {
 Symbol Symbol::apply(const OperatorDefinition& definition, std::string name, Options attributes,
                      std::vector<Entry> inputs) {
   const bool named = !name.empty();
-  auto node = std::make_shared<Node>();
-  node->name = std::move(name);
+  const auto node = new_node(std::move(name));
   if (!named) node->name = definition.description.name;
   node->definition = &definition;
   node->attributes = std::move(attributes);
@@ -197,6 +215,7 @@ Symbol Symbol::apply(const OperatorDefinition& definition, std::string name, Opt
       fill_count(definition, node->inputs.size(), node->attributes);
     }
     node->op = create_operator(definition, node->attributes);
+    node->output_names = node->op->outputs();
     fill_inputs(*node, named);
   };
   within([&] { return to_string(*node); }, complete);

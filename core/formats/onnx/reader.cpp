@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cstring>
+#include <initializer_list>
 
 #include "core/base/error.h"
 #include "core/base/file.h"
@@ -8,12 +9,23 @@
 #include "core/formats/onnx/file.h"
 #include "core/formats/onnx/tensor_reader.h"
 #include "core/formats/onnx/wire.h"
+#include "core/graph/limits.h"
 
 namespace mxcore::onnx {
 namespace {
 
 /// Graphs nest in the attributes of control flow, and reading them recurses.
 constexpr int deepest_graph = 32;
+
+/// How many fields have one of these numbers. Lists are measured before they are read, so that a graph which is too
+/// large costs no memory.
+std::size_t count_fields(std::string_view message, std::initializer_list<std::uint64_t> numbers) {
+  std::size_t count = 0;
+  for (WireReader reader(message); const auto field = reader.next();) {
+    count += static_cast<std::size_t>(std::ranges::count(numbers, field->number()));
+  }
+  return count;
+}
 
 std::string read_domain(const WireField& field) { return field.bytes() == "ai.onnx" ? "" : field.name(); }
 
@@ -160,6 +172,8 @@ class ModelReader {
  private:
   void read_graph(std::string_view message, GraphProto& graph) {
     if (++depth_ > deepest_graph) fail(Fault::bad_file, "its graphs are nested more than {} deep", deepest_graph);
+    size_.add_nodes(count_fields(message, {GraphField::node, GraphField::initializer, GraphField::sparse_initializer}));
+    size_.add_operands(count_fields(message, {GraphField::input, GraphField::output}));
     for (WireReader reader(message); const auto field = reader.next();) {
       switch (field->number()) {
         case GraphField::node:
@@ -191,6 +205,7 @@ class ModelReader {
   }
 
   NodeProto read_node(std::string_view message) {
+    size_.add_operands(count_fields(message, {NodeField::input, NodeField::output}));
     NodeProto node;
     for (WireReader reader(message); const auto field = reader.next();) {
       switch (field->number()) {
@@ -292,6 +307,8 @@ class ModelReader {
   }
 
   FunctionProto read_function(std::string_view message) {
+    size_.add_nodes(1 + count_fields(message, {FunctionField::node}));
+    size_.add_operands(count_fields(message, {FunctionField::input, FunctionField::output}));
     FunctionProto function;
     for (WireReader reader(message); const auto field = reader.next();) {
       switch (field->number()) {
@@ -331,6 +348,7 @@ class ModelReader {
   }
 
   TensorReader tensors_;
+  GraphSize size_;
   int depth_ = 0;
 };
 

@@ -7,13 +7,13 @@
 
 #include "core/base/error.h"
 #include "core/formats/onnx/import/rewriting.h"
+#include "core/graph/limits.h"
 #include "core/operators/registry.h"
 
 namespace mxcore::onnx::importing {
 namespace {
 
-/// Functions that each call the next one twice would otherwise take all of memory.
-constexpr std::size_t most_expanded_nodes = 1 << 20;
+/// Each call copies the names and attributes of its function's body.
 constexpr std::size_t most_expanded_bytes = 1 << 28;
 constexpr int deepest_calls = 100;
 
@@ -44,22 +44,56 @@ class Flattener {
   }
 
   FlatGraph run() && {
+    GraphSize size;
+    for (const NodeProto& node : model_.graph.nodes) size.add_nodes(expansion_of(node, 1).nodes);
     for (const TensorProto& each : model_.graph.initializers) keep(each.name, {each, true});
     const std::optional<std::int64_t> opset = standard_opset(model_.operator_sets);
-    for (const NodeProto& node : model_.graph.nodes) add(node, opset.value_or(0), 0);
+    for (const NodeProto& node : model_.graph.nodes) add(node, opset.value_or(0));
     keep_needed_in_order();
     expect_operators();
     return std::move(graph_);
   }
 
  private:
+  /// What a node comes to once its function, if it calls one, is expanded.
+  struct Expansion {
+    /// Calls count too.
+    std::size_t nodes = 1;
+    int depth = 0;
+  };
+
+  const FunctionProto* callee_of(const NodeProto& node) const {
+    const auto found = functions_.find({node.domain, node.op_type, node.overload});
+    return found == functions_.end() ? nullptr : found->second;
+  }
+
+  /// Measures each function once, since those that each call the next one twice would expand to all of memory.
+  /// `depth` is that which a call would have here.
+  Expansion expansion_of(const NodeProto& node, int depth) {
+    const FunctionProto* const function = callee_of(node);
+    if (function == nullptr) return {};
+    const auto known = expansions_.find(function);
+    if (depth + (known == expansions_.end() ? 0 : known->second.depth - 1) > deepest_calls) {
+      fail("the function {} calls itself, or its calls nest more than {} deep", quote(function->name), deepest_calls);
+    }
+    if (known != expansions_.end()) return known->second;
+    Expansion whole{.depth = 1};
+    GraphSize size;
+    for (const NodeProto& inner : function->nodes) {
+      const Expansion part = expansion_of(inner, depth + 1);
+      size.add_nodes(part.nodes);
+      whole = {whole.nodes + part.nodes, std::max(whole.depth, part.depth + 1)};
+    }
+    return expansions_[function] = whole;
+  }
+
   void keep(const std::string& name, Stored tensor) {
     if (!graph_.stored.emplace(name, std::move(tensor)).second) fail("two values are called {}", quote(name));
   }
 
-  void add(NodeProto node, std::int64_t opset, int depth) {
-    if (const auto found = functions_.find({node.domain, node.op_type, node.overload}); found != functions_.end()) {
-      expand(node, *found->second, opset, depth + 1);
+  void add(NodeProto node, std::int64_t opset) {
+    if (const FunctionProto* const function = callee_of(node)) {
+      expand(node, *function, standard_opset(function->operator_sets).value_or(opset));
       return;
     }
     if (node.domain.empty() && opset < 1) fail("it does not say which opset its operators are of");
@@ -72,17 +106,14 @@ class Flattener {
            });
   }
 
-  void expand(const NodeProto& call, const FunctionProto& function, std::int64_t opset, int depth) {
-    expanded_ += function.nodes.size() + 1;
-    if (depth > deepest_calls || expanded_ > most_expanded_nodes) {
-      fail("the function {} calls itself, or expands to too many nodes", quote(function.name));
-    }
+  void expand(const NodeProto& call, const FunctionProto& function, std::int64_t opset) {
     if (call.inputs.size() > function.inputs.size() || call.outputs.size() > function.outputs.size()) {
       fail("{} has more inputs or outputs than its function", describe(call));
     }
     std::unordered_map<std::string, std::string> outer = {{"", ""}};
     for (std::size_t index = 0; index < function.inputs.size(); ++index) {
       outer[function.inputs[index]] = index < call.inputs.size() ? call.inputs[index] : "";
+      spend(sizeof(std::string) + function.inputs[index].size());
     }
     for (std::size_t index = 0; index < call.outputs.size(); ++index) {
       if (call.outputs[index].empty()) continue;
@@ -91,7 +122,9 @@ class Flattener {
       spend(sizeof(Step) + bound->second.size() + call.outputs[index].size());
       graph_.steps.push_back({{.op_type = "Identity", .inputs = {bound->second}, .outputs = {call.outputs[index]}}});
     }
-    for (NodeProto node : function.nodes) {
+    for (const NodeProto& original : function.nodes) {
+      NodeProto node{original.name,     original.op_type, original.domain,
+                     original.overload, original.inputs,  original.outputs};
       for (Strings* const names : {&node.inputs, &node.outputs}) {
         for (std::string& name : *names) {
           if (!outer.contains(name)) outer[name] = graph_.names.fresh(function.name + "/" + name);
@@ -100,28 +133,37 @@ class Flattener {
         }
       }
       spend(node.name.size() + node.op_type.size() + node.domain.size() + node.overload.size());
-      resolve_references(node, call, function);
-      add(std::move(node), standard_opset(function.operator_sets).value_or(opset), depth);
+      node.attributes = resolved_attributes(original, call, function);
+      add(std::move(node), opset);
     }
   }
 
   /// Takes the attributes that a node of a function's body refers to from the call, or else from the defaults.
-  void resolve_references(NodeProto& node, const NodeProto& call, const FunctionProto& function) {
+  std::vector<AttributeProto> resolved_attributes(const NodeProto& node, const NodeProto& call,
+                                                  const FunctionProto& function) {
     std::vector<AttributeProto> resolved;
     for (const AttributeProto& attribute : node.attributes) {
       const AttributeProto* given = &attribute;
       if (!attribute.reference.empty()) {
+        spend(1 + call.attributes.size() +
+              function.attribute_defaults.size());  // The searches, which may find nothing.
         given = find_attribute(call, attribute.reference);
         const auto usual = std::ranges::find(function.attribute_defaults, attribute.reference, &AttributeProto::name);
         if (given == nullptr && usual != function.attribute_defaults.end()) given = &*usual;
       }
       if (given == nullptr) continue;
-      AttributeProto& copy = resolved.emplace_back(*given);
-      copy.name = attribute.name;
-      copy.graphs = std::vector<GraphProto>();  // No operator of ours takes one.
-      spend(bytes_of(copy));
+      // Without its graphs, which no operator of ours takes.
+      resolved.push_back({attribute.name,
+                          given->type,
+                          given->reals,
+                          given->integers,
+                          given->strings,
+                          given->tensors,
+                          {},
+                          given->reference});
+      spend(bytes_of(resolved.back()));
     }
-    node.attributes = std::move(resolved);
+    return resolved;
   }
 
   void spend(std::size_t bytes) {
@@ -188,7 +230,7 @@ class Flattener {
 
   const ModelProto& model_;
   std::map<std::tuple<std::string, std::string, std::string>, const FunctionProto*> functions_;
-  std::size_t expanded_ = 0;
+  std::unordered_map<const FunctionProto*, Expansion> expansions_;
   std::size_t expanded_bytes_ = 0;
   FlatGraph graph_;
 };
