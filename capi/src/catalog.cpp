@@ -1,5 +1,4 @@
 // What can be made by name, and with which options.
-#include <nlohmann/json.hpp>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -8,6 +7,7 @@
 #include "core/base/registry.h"
 #include "core/data/images/preprocessing.h"
 #include "core/data/iterator.h"
+#include "core/formats/json_document.h"
 #include "core/formats/model_file.h"
 #include "core/formats/profile_report.h"
 #include "core/kvstore/compression.h"
@@ -27,8 +27,6 @@ using namespace mxcore;
 using namespace mxcore::capi;
 
 namespace {
-
-using Json = nlohmann::ordered_json;
 
 /// Lets the settings of objects that are not made by name stand in a Registry.
 struct AnySettings {
@@ -66,19 +64,20 @@ const Registry<AnySettings>& objects() {
   return registry;
 }
 
-Json to_json(const Description& description) {
-  Json options = Json::array();
+std::string json_list(Strings words) {
+  for (std::string& word : words) word = json_quoted(word);
+  return "[" + join(words, ",") + "]";
+}
+
+std::string members_of(const Description& description) {
+  Strings options;
   for (const FieldInfo& field : description.options) {
-    options.push_back({{"name", field.name},
-                       {"type", field.type},
-                       {"summary", field.summary},
-                       {"default", field.default_value ? Json(*field.default_value) : Json()},
-                       {"choices", field.choices}});
+    options.push_back(text(R"({{"name":{},"type":{},"summary":{},"default":{},"choices":{}}})", json_quoted(field.name),
+                           json_quoted(field.type), json_quoted(field.summary),
+                           field.default_value ? json_quoted(*field.default_value) : "null", json_list(field.choices)));
   }
-  return {{"name", description.name},
-          {"aliases", description.aliases},
-          {"summary", description.summary},
-          {"options", std::move(options)}};
+  return text(R"("name":{},"aliases":{},"summary":{},"options":[{}])", json_quoted(description.name),
+              json_list(description.aliases), json_quoted(description.summary), join(options, ","));
 }
 
 const char* role_name(Role role) {
@@ -95,27 +94,27 @@ const char* role_name(Role role) {
   return "data";
 }
 
-Json describe_operator(std::string_view name) {
+std::string describe_operator(std::string_view name) {
   const OperatorDefinition& definition = find_operator(name);
-  Json json = to_json(definition.description);
-  json["inputs"] = Json::array();
+  Strings inputs;
   for (const InputSlot& slot : definition.inputs) {
-    json["inputs"].push_back({{"name", slot.name}, {"role", role_name(slot.role)}});
+    inputs.push_back(text(R"({{"name":{},"role":{}}})", json_quoted(slot.name), json_quoted(role_name(slot.role))));
   }
-  json["variadic"] = !definition.count_attribute.empty();
-  return json;
+  return text(R"({},"inputs":[{}],"variadic":{})", members_of(definition.description), join(inputs, ","),
+              !definition.count_attribute.empty());
 }
 
 struct Kind {
   std::string_view name;
   Strings (*list)();
-  Json (*describe)(std::string_view name);
+  /// The members of a JSON object.
+  std::string (*describe)(std::string_view name);
 };
 
 template <auto Registered>
 constexpr Kind registry_kind(std::string_view kind) {
   return {kind, [] { return Registered().names(); },
-          [](std::string_view name) { return to_json(Registered().describe(name)); }};
+          [](std::string_view name) { return members_of(Registered().describe(name)); }};
 }
 
 constexpr Kind kinds[] = {
@@ -149,7 +148,7 @@ core_status core_list(const char* kind, core_strings** names) {
 core_status core_describe(const char* kind, const char* name, core_strings** json) {
   return guard([&] {
     auto& description = result(json, "json");
-    description =
-        new core_strings(Strings{find_kind(read_text(kind, "kind")).describe(read_text(name, "name")).dump()});
+    const std::string members = find_kind(read_text(kind, "kind")).describe(read_text(name, "name"));
+    description = new core_strings(Strings{"{" + members + "}"});
   });
 }

@@ -5,6 +5,7 @@ sources = files(
   'foreign_file.cpp',
   'image_list.cpp',
   'image_record.cpp',
+  'json_document.cpp',
   'model_bytes.cpp',
   'model_file.cpp',
   'numpy_file.cpp',

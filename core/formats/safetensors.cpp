@@ -1,17 +1,17 @@
 #include "core/formats/safetensors.h"
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
+#include <map>
 #include <utility>
 
 #include "core/base/error.h"
 #include "core/formats/claimed_type.h"
+#include "core/formats/json_document.h"
 
 namespace mxcore {
 namespace {
 
 using namespace std::string_view_literals;
-using Json = nlohmann::json;
 
 constexpr std::uint64_t length_bytes = 8;
 constexpr std::uint64_t longest_header = 100'000'000;  // The format's own limit.
@@ -61,7 +61,8 @@ Entry read_entry(const std::string& name, const Json& entry) {
 
 /// The tensors must fill the rest of the file exactly, so together they are no larger than it is.
 std::vector<Entry> read_entries(std::string_view json, std::uint64_t data_bytes) {
-  const Json header = Json::parse(json, nullptr, false);
+  const JsonDocument document(json);
+  const Json& header = document.root();
   if (!header.is_object()) fail(Fault::bad_file, "the safetensors file is damaged: its header is no JSON object");
   std::vector<Entry> entries;
   for (auto entry = header.begin(); entry != header.end(); ++entry) {
@@ -114,18 +115,20 @@ void write_safetensors(const NamedTensors& tensors, const ByteSink& sink) {
   NamedTensors ordered = tensors;
   std::ranges::stable_sort(ordered, std::greater(),
                            [](const NamedTensor& each) { return size_of(each.tensor.dtype()); });
-  Json header = Json::object();
+  std::map<std::string_view, std::string> header;
   std::uint64_t end = 0;
   for (const auto& [name, tensor] : ordered) {
     if (name.empty()) fail("a safetensors file needs a name for each tensor");
     if (name == metadata_key || !is_utf8(name)) fail("safetensors cannot hold the name {}", quote(name));
     if (header.contains(name)) fail("two tensors are called {}", quote(name));
     const std::uint64_t begin = std::exchange(end, end + tensor.type().bytes());
-    header[name] = {{"dtype", std::ranges::find(dtypes, tensor.dtype(), &Spelt::dtype)->word},
-                    {"shape", tensor.shape().extents()},
-                    {"data_offsets", {begin, end}}};
+    header[name] = text(R"({{"data_offsets":[{},{}],"dtype":"{}","shape":{}}})", begin, end,
+                        std::ranges::find(dtypes, tensor.dtype(), &Spelt::dtype)->word, tensor.shape());
   }
-  std::string json = header.dump();
+  std::vector<std::string> members;
+  members.reserve(header.size());
+  for (const auto& [name, entry] : header) members.push_back(json_quoted(name) + ":" + entry);
+  std::string json = "{" + join(members, ",") + "}";
   json.resize((json.size() + length_bytes - 1) / length_bytes * length_bytes, ' ');
   const std::uint64_t length = json.size();
   sink({reinterpret_cast<const char*>(&length), length_bytes});

@@ -1,22 +1,22 @@
 #include "core/formats/stored_graph.h"
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
 
 #include "core/base/error.h"
 #include "core/formats/foreign_file.h"
+#include "core/formats/json_document.h"
+#include "core/graph/limits.h"
 
 namespace mxcore {
 namespace {
 
-using Json = nlohmann::json;
-
-/// A graph nests five deep, and each level of subgraphs adds four.
-constexpr int deepest_nesting = 64;
-
-/// Checked ahead of parsing, since each bracket of a long run would cost a hundred times its size in memory.
-void expect_shallow(std::string_view json) {
-  int depth = 0;
+/// Counts the objects and lists that lie as deep as nodes and their inputs do, so that a graph which is too large is
+/// refused before its text is parsed into many times as much memory.
+void expect_within_limits(std::string_view json) {
+  constexpr int node_depth = 3;
+  constexpr int input_depth = 5;
+  GraphSize size;
+  std::ptrdiff_t depth = 0;
   bool in_string = false;
   for (std::size_t index = 0; index < json.size() && depth >= 0; ++index) {
     const char letter = json[index];
@@ -26,8 +26,10 @@ void expect_shallow(std::string_view json) {
       if (letter == '\\') ++index;
     } else if (letter == '}' || letter == ']') {
       --depth;
-    } else if ((letter == '{' || letter == '[') && ++depth > deepest_nesting) {
-      fail(Fault::bad_file, "not a symbol: its JSON nests more than {} deep", deepest_nesting);
+    } else if (letter == '{') {
+      if (++depth == node_depth) size.add_nodes(1);
+    } else if (letter == '[') {
+      if (++depth == input_depth) size.add_operands(1);
     }
   }
 }
@@ -44,22 +46,13 @@ void expect_shallow(std::string_view json) {
        column + 1, quote(near), is_utf8(json) ? "" : "; the text is not UTF-8");
 }
 
-Json parse_object(std::string_view json) {
-  json = without_byte_order_mark(json);
+void expect_object(std::string_view json) {
   const std::string_view content = trim(json);
   if (!content.starts_with('{') || content.starts_with(std::string_view("{\0", 2))) {
     if (content.starts_with('[')) fail(Fault::bad_file, "not a symbol: its JSON is a list, expected an object");
     const std::optional<std::string> found = recognize_file(content.empty() ? content : json);
     if (found) fail(Fault::bad_file, "not symbol JSON: it is {}", *found);
     fail(Fault::bad_file, "not symbol JSON: it begins with {}", quote(content.substr(0, 16)));
-  }
-  expect_shallow(json);
-  try {
-    return Json::parse(json);
-  } catch (const Json::parse_error& error) {
-    fail_syntax(json, std::max<std::size_t>(error.byte, 1) - 1);
-  } catch (const Json::out_of_range&) {
-    fail(Fault::bad_file, "malformed JSON: a number is out of range");
   }
 }
 
@@ -157,7 +150,12 @@ std::optional<std::int64_t> read_stamp(const Json& root, std::string_view key) {
 }  // namespace
 
 StoredGraph parse_stored_graph(std::string_view json) {
-  const Json root = parse_object(json);
+  json = without_byte_order_mark(json);
+  expect_object(json);
+  expect_within_limits(json);
+  const JsonDocument document(json);
+  if (const std::optional<std::size_t> offset = document.flaw()) fail_syntax(json, *offset);
+  const Json& root = document.root();
   if (!root.contains("nodes")) fail(Fault::bad_file, "it is JSON, but not a symbol: it has no key \"nodes\"");
   // "arg_nodes" and "node_row_ptr" say nothing that the nodes do not.
   expect_keys(root, {"nodes", "arg_nodes", "node_row_ptr", "heads", "attrs"});

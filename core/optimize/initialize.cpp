@@ -3,7 +3,6 @@
 #include <cstdint>
 #include <map>
 #include <memory>
-#include <nlohmann/json.hpp>
 #include <optional>
 #include <set>
 #include <string>
@@ -12,12 +11,11 @@
 #include <vector>
 
 #include "core/base/error.h"
+#include "core/formats/json_document.h"
 #include "core/optimize/fused_rnn.h"
 
 namespace mxcore {
 namespace {
-
-using Json = nlohmann::json;
 
 enum class Start : std::uint8_t { weight, zero, one };
 
@@ -94,12 +92,13 @@ std::unique_ptr<Initializer> parse_initializer(std::string_view annotation) {
   if (annotation.empty() || annotation.starts_with('<') || annotation.starts_with("Constant_")) return nullptr;
   if (!annotation.starts_with('[')) return initializers().create(annotation, {});
 
-  // `dump` recurses, so the depth is bounded.
-  const auto limit_depth = [](int depth, Json::parse_event_t /*event*/, const Json& /*value*/) {
-    if (depth > max_rank + 2) fail("it is nested too deeply");
-    return true;
-  };
-  const Json call = Json::parse(annotation, limit_depth, false);
+  std::optional<JsonDocument> document;
+  try {
+    document.emplace(annotation);
+  } catch (const Error& error) {
+    throw_error(Fault::invalid_argument, error.what());
+  }
+  const Json& call = document->root();
   if (!call.is_array() || call.size() != 2 || !call[0].is_string() || !call[1].is_object()) {
     fail("it is {}, expected a name, or JSON such as [\"Normal\", {{\"sigma\": 0.1}}]", quote(annotation));
   }

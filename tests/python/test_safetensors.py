@@ -43,7 +43,7 @@ def test_every_dtype_comes_back(tmp_path):
     ("header", "message"),
     [
         (b'{"a": ', "no JSON object"),
-        (b'{"a":' + b"[" * 100_000 + b"]" * 100_000 + b"}", 'no "dtype"'),
+        (b'{"a":' + b"[" * 100_000 + b"]" * 100_000 + b"}", "nests more than 64 deep"),
         ({"a": entry(dtype="F8_E4M3")}, 'dtype "F8_E4M3" is not supported'),
         ({"a": entry((-2,))}, '"shape" is no list of counts'),
         ({"a": entry((2**63,))}, '"shape" is no list of counts'),

@@ -139,7 +139,7 @@ TEST(Initialize, ReadsEverySpellingOfTheAnnotation) {
               HasSubstr("no usable __init__"));
   EXPECT_THAT(error_of([] { annotated("zerso"); }), AllOf(HasSubstr("\"a_weight\""), HasSubstr("unknown initializer")));
   EXPECT_THAT(error_of([] { annotated(R"(["zero", )"); }), HasSubstr("expected a name, or JSON"));
-  EXPECT_THAT(error_of([] { annotated(std::string(100000, '[')); }), HasSubstr("nested too deeply"));
+  EXPECT_THAT(error_of([] { annotated(std::string(100000, '[')); }), HasSubstr("nests more than 64 deep"));
 }
 
 TEST(Initialize, FallsBackOnTheSlot) {
