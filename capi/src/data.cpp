@@ -104,7 +104,11 @@ core_status core_iterator_next(core_iterator* iterator, core_batch** out) {
   return guard([&] {
     auto& batch = result(out, "out");
     const auto turn = take(iterator);
-    if (std::optional<Batch> next = iterator->value->next()) batch = new core_batch(std::move(*next));
+    auto handle = std::make_unique<core_batch>(Batch());  // First, so that no batch is lost for lack of a handle.
+    if (std::optional<Batch> next = iterator->value->next()) {
+      handle->value = std::move(*next);
+      batch = handle.release();
+    }
   });
 }
 

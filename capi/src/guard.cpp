@@ -2,6 +2,7 @@
 
 #include <new>
 
+#include "core/base/exhaustion.h"
 #include "core/base/per_thread.h"
 
 namespace mxcore::capi {
@@ -23,6 +24,8 @@ core_status report(core_status status, const char* message) noexcept {
 }
 
 }  // namespace
+
+void prepare_to_report() noexcept { prepare_to_throw(); }
 
 core_status report_current_exception() noexcept {
   try {

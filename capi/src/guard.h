@@ -14,11 +14,14 @@
 
 namespace mxcore::capi {
 
+/// Sets up what this thread needs to report an error, while there is still memory for that.
+void prepare_to_report() noexcept;
 /// Turns the exception in flight into a status and this thread's message.
 core_status report_current_exception() noexcept;
 
 template <class Body>
 core_status guard(const Body& body) noexcept {
+  prepare_to_report();
   try {
     body();
     return CORE_OK;

@@ -7,12 +7,12 @@
 #include <algorithm>
 #include <cerrno>
 #include <cstdio>
-#include <filesystem>
 #include <system_error>
 #include <utility>
 
 #include "core/base/error.h"
 #include "core/base/file_calls.h"
+#include "core/base/folder.h"
 
 namespace mxcore {
 
@@ -103,11 +103,7 @@ bool is_folder(const std::string& path) {
 std::vector<std::string> list_folder(const std::string& path) {
   std::vector<std::string> names;
   if (!is_folder(path)) return names;
-  std::error_code fault;
-  for (std::filesystem::directory_iterator entry(path, fault), end; !fault && entry != end; entry.increment(fault)) {
-    names.push_back(entry->path().filename().string());
-  }
-  if (fault) refuse_file("list", path, fault.value());
+  if (const int fault = read_folder(path, names); fault != 0) refuse_file("list", path, fault);
   std::ranges::sort(names);
   return names;
 }

@@ -1,9 +1,11 @@
 sources = files(
   'dtype.cpp',
   'error.cpp',
+  'exhaustion.cpp',
   'file.cpp',
   'file_calls.cpp',
   'file_set.cpp',
+  'folder.cpp',
   'links.cpp',
   'memory.cpp',
   'options.cpp',

@@ -2,15 +2,18 @@
 
 #include <pthread.h>
 
+#include <array>
 #include <condition_variable>
 #include <csignal>
 #include <deque>
 #include <exception>
 #include <mutex>
+#include <new>
 #include <utility>
 #include <vector>
 
 #include "core/base/error.h"
+#include "core/base/exhaustion.h"
 #include "core/base/exit.h"
 #include "core/base/process.h"
 
@@ -24,7 +27,10 @@ std::thread start_thread(std::function<void()> body) noexcept {
   pthread_sigmask(SIG_SETMASK, &blocked, &previous);  // The new thread inherits the mask.
   std::thread thread;
   try {
-    thread = std::thread(std::move(body));
+    thread = std::thread([work = std::move(body)] {
+      prepare_to_throw();
+      work();
+    });
     pthread_setname_np(thread.native_handle(), "mxcore");
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the caller sees a thread that is not joinable.
   }
@@ -62,7 +68,9 @@ void before_exit(int /*status*/) {
 
 Gate& gate() {
   static const bool installed = [] {
-    current_gate = new Gate;
+    // Not on the heap, since the first to come here may be a destructor, when memory has run out.
+    alignas(Gate) static std::array<std::byte, sizeof(Gate)> first;
+    current_gate = new (first.data()) Gate;
     const auto before_fork = [] {
       std::unique_lock lock(current_gate->mutex);
       current_gate->drain(lock);

@@ -232,9 +232,15 @@ void Optimizer::update(const NamedTensors& weights, const NamedTensors& gradient
   }
   scalars.upload(device, inputs);
   if (context.condition) inputs.push_back(context.condition);
+  // Nothing allocates once the weights have changed, so that a lack of memory cannot leave the state behind them.
+  decltype(state_.by_name) added;
+  for (const Pair& pair : pairs) {
+    if (!state_.by_name.contains(*pair.name)) added[*pair.name];
+  }
   plan.run(inputs, {}, arena_);
+  state_.by_name.merge(added);
   for (std::size_t index = 0; index < pairs.size(); ++index) {
-    state_.by_name[*pairs[index].name] = std::move(states[index]);
+    state_.by_name.at(*pairs[index].name) = std::move(states[index]);
   }
 }
 

@@ -8,6 +8,7 @@
 #include "core/backends/cpu/channels/passes.h"
 #include "core/backends/cpu/convolution/direct.h"
 #include "core/backends/cpu/kernels.h"
+#include "core/backends/cpu/onednn_errors.h"
 #include "core/backends/cpu/pooling.h"
 #include "core/backends/cpu/post_operations.h"
 #include "core/backends/cpu/recurrent.h"
@@ -177,7 +178,9 @@ class CpuBackend final : public Backend {
   bool supports(const Program& /*program*/, const Instruction& /*instruction*/) const override { return true; }
   Schedule compile(const Program& program, const CompileSettings& settings) const override {
     const Program prepared = recompute_activations(shrink_pooling_gradients(fuse_batch_norms(widen(program))));
-    return Compiler(prepared, device_, settings).compile();
+    Schedule schedule;
+    translate_onednn_errors([&] { schedule = Compiler(prepared, device_, settings).compile(); });
+    return schedule;
   }
 
  private:

@@ -1,3 +1,4 @@
+// oneDNN does not survive an allocation that fails, so `expect_headroom` goes before whatever has it make something.
 #include "core/backends/cpu/onednn.h"
 
 #include <algorithm>
@@ -6,8 +7,10 @@
 #include <string>
 #include <utility>
 
+#include "core/backends/cpu/onednn_errors.h"
 #include "core/backends/cpu/strided_copy.h"
 #include "core/base/error.h"
+#include "core/base/exhaustion.h"
 #include "core/base/exit.h"
 #include "core/base/thread_pool.h"
 #include "core/primitives/flops.h"
@@ -27,8 +30,8 @@ const dnnl::engine& engine() {
 
 void check(dnnl_status_t status) {
   if (status == dnnl_success) return;
-  fail(status == dnnl_out_of_memory ? Fault::out_of_memory : Fault::internal, "oneDNN failed with status {}",
-       static_cast<int>(status));
+  if (status == dnnl_out_of_memory) fail(Fault::out_of_memory, "out of memory in oneDNN");
+  fail(Fault::internal, "oneDNN failed with status {}", static_cast<int>(status));
 }
 
 dnnl::reorder::primitive_desc describe_reorder(const Scheduler& scheduler, const Descriptor& from, const Descriptor& to,
@@ -85,13 +88,14 @@ void keep_tables_until_plans_are_made(const dnnl::primitive_desc_base& descripti
 }
 
 dnnl::primitive create_primitive(const dnnl::primitive_desc_base& description) {
+  expect_headroom();
   try {
     dnnl::primitive primitive(description.get());
     keep_tables_until_plans_are_made(description);
     return primitive;
   } catch (const dnnl::error& error) {
-    fail(error.status == dnnl_out_of_memory ? Fault::out_of_memory : Fault::unsupported,
-         "oneDNN cannot make its kernel {} for these sizes", description.impl_info_str());
+    if (error.status == dnnl_out_of_memory) throw;
+    fail(Fault::unsupported, "oneDNN cannot make its kernel {} for these sizes", description.impl_info_str());
   }
 }
 
@@ -107,6 +111,8 @@ class PrimitiveCall {
   }
 
   void operator()(Addresses reads, Addresses writes) const {
+    if (!has_run_) expect_headroom();  // Some kernels generate their code only now.
+    has_run_ = true;
     auto argument = arguments_.begin();
     for (const Addresses addresses : {reads, writes}) {
       for (void* const address : addresses) check(dnnl_memory_set_data_handle((argument++)->memory, address));
@@ -119,6 +125,7 @@ class PrimitiveCall {
   dnnl::primitive primitive_;
   std::vector<dnnl::memory> memories_;
   std::vector<dnnl_exec_arg_t> arguments_;
+  mutable bool has_run_ = false;
 };
 
 Tensor pack(Scheduler& scheduler, const Tensor& weights, const Descriptor& plain, const Descriptor& wanted) {
@@ -191,14 +198,25 @@ std::string format_name(const Descriptor& plain, const Descriptor& wanted) {
 
 }  // namespace
 
+void translate_onednn_errors(const std::function<void()>& body) {
+  try {
+    body();
+  } catch (const dnnl::error& error) {
+    if (error.status == dnnl_out_of_memory) check(error.status);
+    fail(Fault::internal, "oneDNN failed: {}", std::string_view(error.what()));
+  }
+}
+
 const dnnl::engine& engine_for(const Scheduler& scheduler) {
   if (is_exiting()) fail(Fault::unsupported, "the process is exiting, and oneDNN can make no more kernels");
+  expect_headroom();
   const dnnl::engine& shared = engine();
   check(dnnl_threadpool_interop_set_max_concurrency(scheduler.threads()));
   return shared;
 }
 
 dnnl::primitive_attr default_attributes() {
+  expect_headroom();
   dnnl::primitive_attr attributes;
   attributes.set_scratchpad_mode(dnnl::scratchpad_mode::user);
   // Whatever ONEDNN_DEFAULT_FPMATH_MODE says, which a host may have set for another library.
@@ -207,12 +225,14 @@ dnnl::primitive_attr default_attributes() {
 }
 
 Descriptor describe(const StridedView& view) {
+  expect_headroom();
   return {view.shape.extents(), dnnl::memory::data_type::f32, view.strides};
 }
 
 Descriptor describe(const Shape& shape, Layout layout) { return describe({shape, strides_of(shape, layout)}); }
 
 Descriptor describe_any(const Shape& shape) {
+  expect_headroom();
   return {shape.extents(), dnnl::memory::data_type::f32, dnnl::memory::format_tag::any};
 }
 

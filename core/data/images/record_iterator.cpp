@@ -168,8 +168,9 @@ std::optional<Batch> ImageRecordIterator::next() {
   Batch& batch = done.batch;
   Tensor& images = batch.data[0].tensor;
   if (std::ranges::count(done.skipped, 1) > 0) {
-    for (const Tensor& each : {images, done.factors, batch.labels[0].tensor, batch.ids}) {
-      if (each) close_gaps(each, done.skipped);
+    // Not copies, which allocate: a fault here would lose the batch.
+    for (const Tensor* const each : {&images, &done.factors, &batch.labels[0].tensor, &batch.ids}) {
+      if (*each) close_gaps(*each, done.skipped);
     }
   }
   if (done.factors) {

@@ -39,6 +39,9 @@ double Call::known_real(std::size_t input) const {
   return contents_of(one_element(inputs_[input], input)).to_vector<double>()[0];
 }
 
+AttributeValue::AttributeValue(const AttributeValue& other)
+    : variant(std::visit([]<class T>(const T& held) { return variant(std::in_place_type<T>, held); }, other)) {}
+
 const Attribute& Call::attribute(std::string_view name) const {
   const auto found = std::ranges::find(*attributes_, name, &Attribute::name);
   ensure(found != attributes_->end(), "a lowering reads only the attributes of its signature");

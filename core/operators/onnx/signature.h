@@ -19,10 +19,20 @@ namespace mxcore::onnx_operators {
 /// An integer attribute that has no default.
 using OptionalInt = std::optional<std::int64_t>;
 
+struct AttributeValue
+    : std::variant<bool, std::int64_t, double, std::string, Ints, Reals, Strings, OptionalInt, std::optional<double>> {
+  using variant::variant;
+  /// The copy constructor of libstdc++'s variant crashes if that of the alternative runs out of memory.
+  AttributeValue(const AttributeValue& other);
+  AttributeValue(AttributeValue&&) = default;
+  AttributeValue& operator=(const AttributeValue&) = default;
+  AttributeValue& operator=(AttributeValue&&) = default;
+};
+
 struct Attribute {
   std::string name;
   /// In a Signature, the default, which also gives the type. ONNX has no bool, so one of that type is our own.
-  std::variant<bool, std::int64_t, double, std::string, Ints, Reals, Strings, OptionalInt, std::optional<double>> value;
+  AttributeValue value;
 };
 using Attributes = std::vector<Attribute>;
 
