@@ -17,11 +17,12 @@ void sweep(auto& plain, auto& packed, std::size_t& sweep_at) {
 }  // namespace
 
 // Both hold the lock while they compute, so that predictors that start together do the work once.
+// Entries go by type too, so that a weight which is named like another constant's key cannot give it the wrong size.
 
 ConstantPool::Entry ConstantPool::plain(const Constant& constant, Device& device) {
   const std::scoped_lock lock(mutex_);
   sweep(plain_, packed_, sweep_at_);
-  std::weak_ptr<const Tensor>& slot = plain_[text("{} {}", device, constant.key)];
+  std::weak_ptr<const Tensor>& slot = plain_[text("{} {} {}", device, constant.type, constant.key)];
   Entry entry = slot.lock();
   if (!entry) slot = entry = std::make_shared<const Tensor>(constant.evaluate().on(device));
   return entry;
@@ -31,7 +32,7 @@ ConstantPool::Entry ConstantPool::packed(const Constant& constant, Device& devic
                                          const Conversion& pack, const Conversion& unpack) {
   const std::scoped_lock lock(mutex_);
   sweep(plain_, packed_, sweep_at_);
-  Entry& entry = packed_[text("{} {} {}", device, constant.key, format)];
+  Entry& entry = packed_[text("{} {} {} {}", device, constant.type, constant.key, format)];
   if (entry) return entry;
   const Tensor contents = constant.evaluate().on(device);
   entry = std::make_shared<const Tensor>(pack(contents));

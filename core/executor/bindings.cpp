@@ -5,6 +5,7 @@
 #include <unordered_set>
 
 #include "core/base/error.h"
+#include "core/base/name_index.h"
 #include "core/graph/storage.h"
 #include "core/tensor/sparse.h"
 
@@ -53,10 +54,11 @@ void choose_storage(const Symbol& symbol, BoundTensors& bound, Device& device) {
     storages[variable.name] = value.storage();
   }
   const Strings sparse = row_sparse_gradients(symbol, storages);
+  NameIndex sparse_names(sparse);
   for (auto& [name, gradient] : bound.gradients) {
     if (gradient && gradient.storage() == Storage::csr)
       fail("the gradient of {} has csr storage, expected a dense or row_sparse tensor", quote(name));
-    if (!gradient && std::ranges::find(sparse, name) != sparse.end()) gradient = placeholder(Storage::row_sparse);
+    if (!gradient && sparse_names.contains(name)) gradient = placeholder(Storage::row_sparse);
   }
 }
 
@@ -149,11 +151,13 @@ BoundTensors reshape_tensors(const Symbol& symbol, BoundTensors bound, const Nam
   for (std::size_t index = 0; index < given.size(); ++index) {
     if (bound.roles[index] == Role::label) given[index].type.shape.reset();
   }
+  NameIndex variables(bound.values);
   for (const NamedType& input : inputs) {
-    const auto found = std::ranges::find(given, input.name, &NamedType::name);
-    if (found == given.end())
+    const NamedTensor* const found = variables.find(input.name);
+    if (found == nullptr)
       fail("{} is no variable of the graph{}", quote(input.name), suggestion(input.name, names_of(bound.values)));
-    found->type = {input.type.dtype ? input.type.dtype : found->type.dtype, input.type.shape};
+    PartialType& type = given[found - bound.values.data()].type;
+    type = {input.type.dtype ? input.type.dtype : type.dtype, input.type.shape};
   }
   GraphTypes types = infer_types(symbol, given);
 

@@ -8,6 +8,7 @@
 
 #include "core/base/error.h"
 #include "core/base/lru_cache.h"
+#include "core/base/name_index.h"
 #include "core/base/random.h"
 #include "core/executor/invoke.h"
 #include "core/executor/lower.h"
@@ -241,14 +242,15 @@ void Executor::reshape(const NamedTypes& inputs) {
 }
 
 void Executor::feed(const NamedTensors& inputs) {
+  NameIndex variables(values());
   for (const auto& [name, input] : inputs) {
-    const Tensor* const target = find_tensor(values(), name);
+    const NamedTensor* const target = variables.find(name);
     if (target == nullptr) fail("the graph has no variable {}{}", quote(name), suggestion(name, names_of(values())));
-    if (input.shape() != target->shape()) {
-      fail("the input {} has the shape {}, expected {}", quote(name), input.shape(), target->shape());
+    if (input.shape() != target->tensor.shape()) {
+      fail("the input {} has the shape {}, expected {}", quote(name), input.shape(), target->tensor.shape());
     }
   }
-  for (const auto& [name, input] : inputs) state_->stager.copy(*find_tensor(values(), name), input);
+  for (const auto& [name, input] : inputs) state_->stager.copy(variables.at(name).tensor, input);
 }
 
 void Executor::forward(bool training) {

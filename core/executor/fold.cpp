@@ -156,26 +156,70 @@ Value pool_before_convolution(const DenseLayer& dense, ConstantValues& constants
   return matmul(reshape(pooled, {batch, channels}), weights, {.right = true}, bias);
 }
 
-/// The instructions that compute one value, as a program of their own.
-Program extract(const Program& source, ValueId wanted) {
-  std::set<const Instruction*> needed;  // In one vector, so the order of addresses is the program's.
-  for (std::vector<ValueId> pending = {wanted}; !pending.empty();) {
-    const Instruction* const producer = source.producer(pending.back());
-    pending.pop_back();
-    if (needed.insert(producer).second) pending.insert(pending.end(), producer->inputs.begin(), producer->inputs.end());
+/// Computes values of a program that depend on constants alone, as they are asked for. Whatever another one will need
+/// is kept, so that a long chain of them is run once and not once for each link.
+class LazyValues {
+ public:
+  LazyValues(Program program, Evaluator evaluator)
+      : program_(std::move(program)), uses_(program_.use_counts()), evaluator_(std::move(evaluator)) {}
+
+  const Program& program() const { return program_; }
+
+  Tensor compute(ValueId wanted) {
+    if (const auto found = kept_.find(wanted); found != kept_.end()) return found->second;
+    const auto [instructions, reads] = work_for(wanted);
+    Program part;
+    std::unordered_map<ValueId, Value> replacements;
+    std::vector<ValueId> shared;
+    for (const Instruction* const instruction : instructions) {
+      Values inputs;
+      for (const ValueId input : instruction->inputs) {
+        Value& value = replacements[input];
+        if (!value) value = constant(part, digest(text("value {}", input)), kept_.at(input));
+        inputs.push_back(value);
+      }
+      const Values outputs = part.apply(instruction->primitive, inputs);
+      for (std::size_t index = 0; const ValueId output : instruction->outputs) {
+        replacements[output] = outputs[index++];
+        const auto read = reads.find(output);
+        const bool has_other_readers = uses_[output] > (read == reads.end() ? 0 : read->second);
+        if (has_other_readers && !inputs.empty()) shared.push_back(output);
+      }
+    }
+    std::vector<ValueId> results = shared;
+    if (!std::ranges::binary_search(shared, wanted)) results.push_back(wanted);
+    for (const ValueId result : results) part.output(replacements.at(result));
+    const std::vector<Tensor> tensors = evaluator_(part);
+    for (std::size_t index = 0; index < shared.size(); ++index) kept_.emplace(shared[index], tensors[index]);
+    return results.size() > shared.size() ? tensors.back() : kept_.at(wanted);
   }
-  Program target;
-  std::unordered_map<ValueId, Value> replacements;
-  for (const Instruction* const instruction : needed) {
-    Values inputs;
-    for (const ValueId input : instruction->inputs) inputs.push_back(replacements.at(input));
-    const Values outputs = target.apply(instruction->primitive, inputs);
-    for (std::size_t index = 0; index < outputs.size(); ++index)
-      replacements[instruction->outputs[index]] = outputs[index];
+
+ private:
+  struct Work {
+    /// In one vector, so the order of addresses is the program's.
+    std::set<const Instruction*> instructions;
+    /// How often they, and whoever asks, read each value.
+    std::unordered_map<ValueId, int> reads;
+  };
+
+  Work work_for(ValueId wanted) const {
+    Work work;
+    for (std::vector<ValueId> pending = {wanted}; !pending.empty();) {
+      const ValueId value = pending.back();
+      pending.pop_back();
+      ++work.reads[value];
+      const Instruction* const producer = program_.producer(value);
+      if (kept_.contains(value) || !work.instructions.insert(producer).second) continue;
+      pending.insert(pending.end(), producer->inputs.begin(), producer->inputs.end());
+    }
+    return work;
   }
-  target.output(replacements.at(wanted));
-  return target;
-}
+
+  Program program_;
+  std::vector<int> uses_;
+  Evaluator evaluator_;
+  std::unordered_map<ValueId, Tensor> kept_;
+};
 
 /// The weights that an instruction multiplies by a factor for each row, as `absorb` does; or null.
 const Constant* weights_scaled_by(const Program& program, const Instruction& instruction) {
@@ -210,14 +254,13 @@ Program fold_scales(const Program& program) {
 }
 
 Program fold_constants(Program program, int threads, const Evaluator& evaluator) {
-  const auto source = std::make_shared<const Program>(std::move(program));
+  const auto values = std::make_shared<LazyValues>(std::move(program), evaluator);
+  const Program& source = values->program();
   ConstantValues constants;
-  std::vector<std::string> keys(source->value_count());
-  const auto later = [&](ValueId value) {
-    return [source, value, evaluator] { return evaluator(extract(*source, value)); };
-  };
-  return rewrite(*source, [&](Program& target, const Instruction& instruction, const Values& /*inputs*/) -> Values {
-    if (!constants.contains(*source, instruction.outputs[0])) return {};
+  std::vector<std::string> keys(source.value_count());
+  const auto later = [&](ValueId value) { return [values, value] { return values->compute(value); }; };
+  return rewrite(source, [&](Program& target, const Instruction& instruction, const Values& /*inputs*/) -> Values {
+    if (!constants.contains(source, instruction.outputs[0])) return {};
     std::string description = instruction.primitive->describe();
     for (const ValueId input : instruction.inputs) description += keys[input];
     const bool is_leaf = instruction.as<Constant>() != nullptr || instruction.as<Scalar>() != nullptr;
@@ -226,10 +269,10 @@ Program fold_constants(Program program, int threads, const Evaluator& evaluator)
       // A digest, so that keys stay short however deep the computation behind them is.
       keys[output] = digest(text("{} {}", description, outputs.size()));
       if (is_leaf) continue;
-      const Constant* const weights = weights_scaled_by(*source, instruction);
+      const Constant* const weights = weights_scaled_by(source, instruction);
       const auto folded = weights != nullptr
                               ? scaled_weights(keys[output], *weights, later(instruction.inputs[1]), threads)
-                              : std::make_shared<Constant>(keys[output], source->type(output), later(output));
+                              : std::make_shared<Constant>(keys[output], source.type(output), later(output));
       outputs.push_back(target.apply(folded, {})[0]);
     }
     return outputs;

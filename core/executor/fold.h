@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <vector>
 
 #include "core/primitives/program.h"
 
@@ -12,8 +13,8 @@ namespace mxcore {
 /// convolution before it, so that its scales are known when that convolution stores its results.
 Program fold_scales(const Program& program);
 
-/// Runs a program that has no inputs and one output.
-using Evaluator = std::function<Tensor(const Program&)>;
+/// Runs a program that has no inputs.
+using Evaluator = std::function<std::vector<Tensor>(const Program&)>;
 
 /// Replaces each value that depends on constants alone by a Constant. Nothing is computed until a back end asks for
 /// one, and its key follows from how it is computed, so that another plan of the same model finds it in the pool.

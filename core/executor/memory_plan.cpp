@@ -81,6 +81,19 @@ struct Lifetimes {
   std::vector<std::size_t> last_use;
 };
 
+/// Points each part straight at the buffer that has the memory, since a chain of slices or concatenations nests them as
+/// deep as it is long.
+void shorten_parts(Schedule& schedule) {
+  for (BufferId first = 0; first < schedule.buffers.size(); ++first) {
+    Within place = schedule.locate(first);
+    for (BufferId buffer = first; std::optional<Within>& part_of = schedule.buffers[buffer].part_of;) {
+      const Within outer = std::exchange(*part_of, place);
+      place.offset -= outer.offset;
+      buffer = outer.whole;
+    }
+  }
+}
+
 /// Kernels take buffers with different numbers to be apart, so none may work in place where parts make that untrue.
 void forbid_overlaps(Schedule& schedule) {
   for (Step& step : schedule.steps) {
@@ -180,6 +193,7 @@ std::size_t place_in_arena(const Schedule& schedule, bool reuse, std::vector<Pla
 }  // namespace
 
 MemoryPlan plan_memory(Schedule& schedule, const std::vector<Result>& results, Device& device, bool reuse) {
+  shorten_parts(schedule);
   forbid_overlaps(schedule);
   separate_results(schedule, results, device);
   delay_early_updates(schedule, results, device);

@@ -29,7 +29,7 @@ Schedule compile(const Program& source, Device& device, const PlanSettings& sett
   if (settings.constants != nullptr) {
     program = fold_constants(std::move(program), threads, [&device, threads](const Program& part) {
       Arena arena;
-      return Plan(part, device, {.threads = threads, .phase = "prepare"}).run({}, arena).front();
+      return Plan(part, device, {.threads = threads, .phase = "prepare"}).run({}, arena);
     });
   }
   const Backend& backend = backend_of(device);

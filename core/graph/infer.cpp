@@ -51,7 +51,10 @@ class Solver {
   }
 
   void solve() {
-    for (std::size_t step = 0; step < steps_.size(); ++step) enqueue(step);
+    for (std::size_t step = 0; step < steps_.size(); ++step) {
+      steps_[step].queued = true;
+      queue_.push_back(step);
+    }
     spread();
     // One at a time, since an operator may derive one dtype from another, as after a Cast.
     for (const bool data : {true, false}) {
@@ -138,18 +141,24 @@ class Solver {
     return types;
   }
 
-  void enqueue(std::size_t step) {
-    if (!std::exchange(steps_[step].queued, true)) queue_.push_back(step);
+  /// A wide step waits for the others, or it would go over all its operands each time that one of them gains a fact.
+  void enqueue(std::size_t index) {
+    constexpr std::size_t wide = 32;
+    Step& step = steps_[index];
+    if (std::exchange(step.queued, true)) return;
+    (step.inputs.size() + step.outputs.size() > wide ? wide_queue_ : queue_).push_back(index);
   }
 
   /// First in, first out: the first round goes from the inputs to the outputs, so that a mismatch is reported where
   /// the data meets it.
   void spread() {
-    while (!queue_.empty()) {
-      Step& step = steps_[queue_.front()];
-      queue_.pop_front();
+    const auto has_work = [&] { return !queue_.empty() || !wide_queue_.empty(); };
+    while (has_work()) {
+      std::deque<std::size_t>& queue = queue_.empty() ? wide_queue_ : queue_;
+      Step& step = steps_[queue.front()];
+      queue.pop_front();
       within([&] { return to_string(*step.node); }, [&] { run(step); });
-      if (!queue_.empty() || !std::exchange(has_learnt_, false)) continue;
+      if (has_work() || !std::exchange(has_learnt_, false)) continue;
       for (const std::size_t waiting : std::exchange(waiting_, {})) {
         steps_[waiting].waits = false;
         enqueue(waiting);
@@ -204,6 +213,7 @@ class Solver {
   std::vector<Cell> cells_;
   std::vector<Step> steps_;
   std::deque<std::size_t> queue_;
+  std::deque<std::size_t> wide_queue_;
   ShapeArithmetic arithmetic_{[this](const Node& node, std::size_t output) -> const PartialType& {
     return cells_[first_cells_.at(&node) + output].type;
   }};

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "core/base/error.h"
+#include "core/base/name_index.h"
 #include "core/formats/model_file.h"
 #include "core/predict/predictor.h"
 
@@ -25,18 +26,21 @@ PartialType given_for(const NamedTypes& given, std::string_view name) {
 Model make_model(const Symbol& symbol, NamedTensors weights, const NamedTypes& given) {
   weights = weights_for(symbol, std::move(weights));
   std::map<std::string, Entry, std::less<>> inputs;
+  NameIndex stored_weights(weights);
+  NamedTensors zeros;
   for (Variable& variable : symbol.variables()) {
     const PartialType type = given_for(given, variable.name);
     const DType dtype = type.dtype.value_or(DType::float32);
-    const bool stored = variable.name != "data" && find_tensor(weights, variable.name) != nullptr;
+    const bool stored = variable.name != "data" && stored_weights.contains(variable.name);
     if (stored || variable.role == Role::label) continue;
     if (variable.role == Role::data) {
       variable.attributes["__dtype__"] = std::to_string(static_cast<int>(dtype));
       inputs.emplace(variable.name, Symbol::variable(variable.name, variable.attributes).only_output());
     } else if (type.shape && type.shape->is_known()) {
-      weights.push_back({variable.name, Tensor::zeros({dtype, *type.shape})});
+      zeros.push_back({variable.name, Tensor::zeros({dtype, *type.shape})});
     }
   }
+  weights.insert(weights.end(), zeros.begin(), zeros.end());
   return {symbol.substitute(inputs), std::move(weights)};
 }
 

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "core/base/error.h"
+#include "core/base/name_index.h"
 #include "core/base/random.h"
 #include "core/executor/lower.h"
 #include "core/executor/promote.h"
@@ -164,18 +165,21 @@ std::string Predictor::explain(const NamedTypes& inputs) {
 
 std::vector<std::size_t> Predictor::match(std::span<const std::string_view> names) const {
   std::vector<std::size_t> positions(input_names_.size(), absent);
+  NameIndex inputs(input_names_);
+  NameIndex labels(label_names_);
+  NameIndex required(required_names_);
   for (std::size_t position = 0; position < names.size(); ++position) {
     const std::string_view name = names[position];
     const bool implied = name.empty() && required_names_.size() == 1;
-    const auto input = std::ranges::find(input_names_, implied ? required_names_.front() : name);
-    if (input == input_names_.end()) {
-      if (std::ranges::find(label_names_, name) == label_names_.end()) fail_unknown(name);
-    } else if (std::exchange(positions[input - input_names_.begin()], position) != absent) {
+    const std::string* const input = inputs.find(implied ? required_names_.front() : name);
+    if (input == nullptr) {
+      if (!labels.contains(name)) fail_unknown(name);
+    } else if (std::exchange(positions[input - input_names_.data()], position) != absent) {
       fail("input {} is given twice", quote(*input));
     }
   }
   for (std::size_t index = 0; index < positions.size(); ++index) {
-    if (positions[index] != absent || std::ranges::count(required_names_, input_names_[index]) == 0) continue;
+    if (positions[index] != absent || !required.contains(input_names_[index])) continue;
     fail("input {} is missing{}", quote(input_names_[index]),
          required_names_.size() == 1 ? "" : "; the model needs " + quote_all(required_names_));
   }
@@ -205,9 +209,10 @@ Plan Predictor::compile(const std::vector<Shape>& shapes) const {
   Program program;
   const Value key = program.input(random_key_type);
   std::unordered_map<std::string_view, Value> fed;
+  NameIndex variables(types.variables);
   for (std::size_t index = 0; index < shapes.size(); ++index) {
     const std::string& name = inputs[index].name;
-    const std::optional<TensorType> type = std::ranges::find(types.variables, name, &NamedType::name)->type.whole();
+    const std::optional<TensorType> type = variables.at(name).type.whole();
     if (!type) fail("input {} is missing, and its shape does not follow from the others", quote(name));
     fed.emplace(name, shapes[index] == omitted() ? full(program, *type, 0) : program.input(*type));
   }

@@ -90,24 +90,26 @@ bool is_sum(Value value) {
 constexpr int longest_trace = 64;
 std::optional<SparseValue> trace(Value value, int steps);
 
-/// All the terms of a long sum are merged at once, from the left as the dense sum would be.
+/// All the terms of a long sum are merged at once, from the left as the dense sum would be. They are traced from the
+/// right, so that a dense one ends the walk at once.
 std::optional<SparseValue> trace_sum(Value sum, int steps) {
-  Values terms;
-  for (; is_sum(sum); sum = operand(sum, 0))
-    terms.push_back(function_of(sum) == Function::add ? operand(sum, 1) : -operand(sum, 1));
-  terms.push_back(sum);
-  std::ranges::reverse(terms);
-
   std::optional<Storage> storage;
   Values keys;
   Values values;
-  for (const Value term : terms) {
+  const auto add = [&](Value term) {
     const std::optional<SparseValue> sparse = trace(term, steps);
-    if (!sparse || sparse->storage != storage.value_or(sparse->storage)) return std::nullopt;
+    if (!sparse || sparse->storage != storage.value_or(sparse->storage)) return false;
     storage = sparse->storage;
     keys.push_back(storage == Storage::csr ? offsets_of_entries(*sparse) : sparse->indices);
     values.push_back(sparse->values);
+    return true;
+  };
+  for (; is_sum(sum); sum = operand(sum, 0)) {
+    if (!add(function_of(sum) == Function::add ? operand(sum, 1) : -operand(sum, 1))) return std::nullopt;
   }
+  if (!add(sum)) return std::nullopt;
+  std::ranges::reverse(keys);
+  std::ranges::reverse(values);
   return (storage == Storage::csr ? sum_of_matrices : sum_by_row)(sum.shape(), concat(keys, 0), concat(values, 0));
 }
 

@@ -1,10 +1,10 @@
 #include "core/train/data_parallel.h"
 
 #include <algorithm>
-#include <unordered_map>
 #include <utility>
 
 #include "core/base/error.h"
+#include "core/base/name_index.h"
 #include "core/base/thread_pool.h"
 #include "core/train/local_loss_scales.h"
 #include "core/train/same_graph.h"
@@ -13,21 +13,21 @@ namespace mxcore {
 namespace {
 
 NamedTensors chosen(const NamedTensors& tensors, const Strings& names) {
-  std::unordered_map<std::string_view, const NamedTensor*> by_name;
-  for (const NamedTensor& each : tensors) by_name[each.name] = &each;
+  NameIndex by_name(tensors);
   NamedTensors result;
   result.reserve(names.size());
   for (const std::string& name : names) {
-    const auto found = by_name.find(name);
-    if (found == by_name.end()) fail("a replica has no tensor for {}", quote(name));
-    result.push_back(*found->second);
+    const NamedTensor* const found = by_name.find(name);
+    if (found == nullptr) fail("a replica has no tensor for {}", quote(name));
+    result.push_back(*found);
   }
   return result;
 }
 
 Strings with_gradients(const Executor& executor, const Strings& weights) {
   Strings names = names_of(executor.gradients());
-  std::erase_if(names, [&](const std::string& name) { return std::ranges::find(weights, name) == weights.end(); });
+  NameIndex weight_names(weights);
+  std::erase_if(names, [&](const std::string& name) { return !weight_names.contains(name); });
   return names;
 }
 

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "core/base/error.h"
+#include "core/base/name_index.h"
 #include "core/executor/invoke.h"
 #include "core/tensor/sparse.h"
 #include "core/train/real_rows.h"
@@ -29,9 +30,8 @@ Replica::Replica(const Symbol& symbol, const Bindings& bindings, const RunSettin
       shares_(std::move(shares)),
       executor_(symbol, bindings, settings),
       class_inputs_(class_inputs(symbol, types_of(executor_.values()))) {
-  for (const std::string& name : symbol.auxiliary_names()) {
-    statistics_.push_back({name, *find_tensor(executor_.values(), name)});
-  }
+  NameIndex values(executor_.values());
+  for (const std::string& name : symbol.auxiliary_names()) statistics_.push_back(values.at(name));
 }
 
 Executor Replica::reseeded(std::uint64_t seed) const {

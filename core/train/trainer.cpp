@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "core/base/error.h"
+#include "core/base/name_index.h"
 #include "core/base/process.h"
 #include "core/base/processors.h"
 #include "core/formats/model_file.h"
@@ -165,19 +166,21 @@ void Trainer::make_replicas(const BatchTypes& inputs, const NamedTensors& weight
   RunSettings run = settings_.run;
   run.threads = threads_for_each(threads, settings_.devices.size());
   replicas_.reserve(settings_.devices.size());
+  const Strings statistic_names = graph_.symbol.auxiliary_names();
+  NameIndex statistics(statistic_names);
   for (const std::string& device : settings_.devices) {
     run.device = device;
     bindings.values.clear();
     for (const auto& [name, tensor] : weights_) {
       // Replicas in host memory read the first one's parameters, rather than copies.
-      const bool is_statistic = find_tensor(replicas_.front().statistics(), name) != nullptr;
-      if (!is_statistic) bindings.values.push_back({name, seen_from(tensor, run.find_device())});
+      if (!statistics.contains(name)) bindings.values.push_back({name, seen_from(tensor, run.find_device())});
     }
     const Replica& replica = replicas_.emplace_back(graph_.symbol, bindings, run, read_inputs, shares);
     if (replicas_.size() > 1) continue;
+    NameIndex values(replica.executor().values());
     for (const Variable& variable : variables) {
       if (is_input(variable.name)) continue;
-      weights_.push_back({variable.name, *find_tensor(replica.executor().values(), variable.name)});
+      weights_.push_back(values.at(variable.name));
     }
     set_first_values(symbol_, weights_, weights, initializer, settings_.run.seed);
   }

@@ -2,6 +2,7 @@
 #include <utility>
 
 #include "core/base/error.h"
+#include "core/base/name_index.h"
 #include "core/formats/checkpoint_paths.h"
 #include "core/formats/model_file.h"
 #include "core/kvstore/sharing.h"
@@ -15,9 +16,10 @@ namespace {
 /// The saved tensor of each of `stored`, in that order.
 NamedTensors saved_values(const NamedTensors& saved, const NamedTensors& stored) {
   NamedTensors values;
+  NameIndex by_name(saved);
   for (const auto& [name, tensor] : stored) {
-    const Tensor* found = find_tensor(saved, name);
-    if (found == nullptr) fail("it has no weight {}", quote(name));
+    if (!by_name.contains(name)) fail("it has no weight {}", quote(name));
+    const Tensor* const found = &by_name.at(name).tensor;
     // The file's layout has no rank 0.
     values.push_back({name, tensor.shape().rank() == 0 && found->count() == 1 ? found->reshaped({}) : *found});
     if (values.back().tensor.type() != tensor.type()) {
@@ -69,8 +71,9 @@ NamedTensors Trainer::model_weights() const {
   if (replicas_.size() == 1) return weights_;
   const NamedTensors means = own_statistics();
   NamedTensors weights = weights_;
+  NameIndex by_name(means);
   for (auto& [name, tensor] : weights) {
-    if (const Tensor* const mean = find_tensor(means, name)) tensor = *mean;
+    if (const NamedTensor* const mean = by_name.find(name)) tensor = mean->tensor;
   }
   return weights;
 }

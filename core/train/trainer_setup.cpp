@@ -4,6 +4,7 @@
 #include <map>
 
 #include "core/base/error.h"
+#include "core/base/name_index.h"
 #include "core/optimize/initialize.h"
 
 namespace mxcore {
@@ -66,22 +67,26 @@ Bindings training_bindings(const Symbol& symbol, BatchTypes inputs, std::int64_t
   Bindings bindings{.types = read_input_types(symbol, inputs)};
   const std::vector<Variable> variables = symbol.variables();
   Strings stored;
+  NameIndex given_weights(weights);
   for (const Variable& variable : variables) {
     if (contains(names, variable.name)) continue;
     stored.push_back(variable.name);
     // The shape may be one that the graph leaves open. The dtype stays the graph's choice.
-    if (const Tensor* given = find_tensor(weights, variable.name)) {
-      bindings.types.push_back({variable.name, {std::nullopt, given->shape()}});
+    if (const NamedTensor* given = given_weights.find(variable.name)) {
+      bindings.types.push_back({variable.name, {std::nullopt, given->tensor.shape()}});
     }
   }
+  NameIndex stored_names(stored);
+  NameIndex fixed_names(fixed);
   for (const std::string& name : fixed) {
-    if (!contains(stored, name)) fail("option \"fixed\": {} is no parameter{}", quote(name), suggestion(name, stored));
+    if (!stored_names.contains(name))
+      fail("option \"fixed\": {} is no parameter{}", quote(name), suggestion(name, stored));
   }
   bindings.types = infer_types(symbol, bindings.types).variables;
   for (std::size_t index = 0; index < variables.size(); ++index) {
     const std::string& name = variables[index].name;
     const bool is_learned = variables[index].role != Role::auxiliary && is_floating(*bindings.types[index].type.dtype);
-    if (is_learned && !contains(names, name) && !contains(fixed, name)) {
+    if (is_learned && !contains(names, name) && !fixed_names.contains(name)) {
       bindings.requests[name] = GradientRequest::write;
     }
   }
@@ -91,9 +96,10 @@ Bindings training_bindings(const Symbol& symbol, BatchTypes inputs, std::int64_t
 void set_first_values(const Symbol& symbol, const NamedTensors& stored, const NamedTensors& given,
                       const Initializer* initializer, std::uint64_t seed) {
   NamedTensors lacking;
+  NameIndex sources(given);
   for (const NamedTensor& each : stored) {
-    if (const Tensor* source = find_tensor(given, each.name)) {
-      each.tensor.copy_from(*source);
+    if (const NamedTensor* source = sources.find(each.name)) {
+      each.tensor.copy_from(source->tensor);
     } else {
       lacking.push_back(each);
     }

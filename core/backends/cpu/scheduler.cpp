@@ -8,10 +8,12 @@ namespace mxcore::cpu_kernels {
 
 PixelTarget Scheduler::define_pixels(ValueId value) {
   constexpr Layout last = Layout::channels_last;
+  constexpr std::size_t most_inputs = 256;  // Each looks at all the others.
   const Instruction* const user = sole_user(value);
   const Concat* const concat = user != nullptr ? user->as<Concat>() : nullptr;
   const auto is_empty = [&](ValueId input) { return shape(input).count() == 0; };
-  if (concat == nullptr || concat->axis != 1 || std::ranges::any_of(user->inputs, is_empty)) {
+  if (concat == nullptr || concat->axis != 1 || user->inputs.size() > most_inputs ||
+      std::ranges::any_of(user->inputs, is_empty)) {
     return {define(value, last), shape(value)[1]};
   }
   const ValueId joined = user->outputs[0];
@@ -34,7 +36,7 @@ BufferId Scheduler::part(Within place, std::size_t bytes) {
 bool Scheduler::relocate(ValueId value, Within place) {
   const BufferId id = read(value);
   Buffer& buffer = schedule_.buffers[id];
-  const bool is_input = std::ranges::find(schedule_.inputs, id) != schedule_.inputs.end();
+  const bool is_input = std::ranges::binary_search(schedule_.inputs, id);
   if (is_input || buffer.constant || buffer.part_of || buffer.bytes != type(value).bytes()) return false;
   buffer.part_of = place;
   return true;

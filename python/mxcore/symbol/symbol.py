@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 from mxcore import _native
@@ -89,6 +90,10 @@ class Symbol(OperatorMethods):
         return (Symbol(_native.symbol_output(self._handle, index)) for index in range(len(self)))
 
     def __getitem__(self, index: Int | str | slice) -> Symbol:
+        if isinstance(index, int) and 0 <= index < 2**63:
+            # Without listing every output, which would make a loop over a wide symbol quadratic.
+            with suppress(MXNetError):
+                return Symbol(_native.symbol_output(self._handle, int(index)))
         names = self.list_outputs()
         if isinstance(index, slice):
             outputs = [_native.symbol_output(self._handle, each) for each in range(len(names))[index]]

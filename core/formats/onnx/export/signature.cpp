@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "core/base/error.h"
+#include "core/base/name_index.h"
 #include "core/formats/onnx/imported_node.h"
 #include "core/graph/annotations.h"
 #include "core/graph/image_input.h"
@@ -31,12 +32,13 @@ std::int64_t extent_in(const GraphTypes& types, const Node& node, std::size_t ou
 }  // namespace
 
 Signature::Signature(Model model, const NamedTypes& given) : model_(std::move(model)), inputs_(model_.input_types()) {
+  NameIndex by_name(inputs_);
   for (const auto& [name, type] : given) {
-    const auto input = std::ranges::find(inputs_, name, &NamedType::name);
-    if (input == inputs_.end()) {
+    const NamedType* const input = by_name.find(name);
+    if (input == nullptr) {
       fail("the model has no input {}; its inputs are {}", quote(name), quote_all(model_.input_names()));
     }
-    input->type.shape = type.shape;
+    inputs_[input - inputs_.data()].type.shape = type.shape;
   }
   const bool has_imported =
       std::ranges::any_of(model_.prediction_graph().nodes(), [](const Node* node) { return is_imported(*node); });
@@ -65,7 +67,8 @@ Signature::Signature(Model model, const NamedTypes& given) : model_(std::move(mo
 
 void Signature::refine() {
   types_ = model_.infer(inputs_);
-  for (NamedType& input : inputs_) input.type = std::ranges::find(types_.variables, input.name, &NamedType::name)->type;
+  NameIndex variables(types_.variables);
+  for (NamedType& input : inputs_) input.type = variables.at(input.name).type;
 }
 
 PartialType Signature::declared(const std::string& input) const {

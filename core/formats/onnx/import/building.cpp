@@ -195,10 +195,9 @@ class Builder {
     }
     Options attributes = type_annotations(*dtype, shape);
     const std::string prefix = text("mxcore.input.{}.", input.name);
-    for (const auto& [key, value] : model_.metadata) {
-      if (key.starts_with(prefix) && is_annotation(key.substr(prefix.size()))) {
-        attributes.emplace(key.substr(prefix.size()), value);
-      }
+    for (const auto& [key, value] : std::ranges::subrange(model_.metadata.lower_bound(prefix), model_.metadata.end())) {
+      if (!key.starts_with(prefix)) break;
+      if (is_annotation(key.substr(prefix.size()))) attributes.emplace(key.substr(prefix.size()), value);
     }
     return Symbol::variable(input.name, std::move(attributes)).only_output();
   }
