@@ -186,3 +186,21 @@ def test_a_block_exported_by_mxnet_2_predicts(tmp_path):
     expected = np.maximum(hidden + data, 0).mean((2, 3)) @ weights["2.weight"].T + weights["2.bias"]
     [scores] = mx.Model.load(tmp_path / "net").predictor().run(data)
     np.testing.assert_allclose(scores, expected, rtol=1e-5)
+
+
+@pytest.mark.parametrize("save", [np.savez, np.savez_compressed])
+def test_whatever_numpy_saves_comes_back(save, tmp_path):
+    for seed in range(50):
+        draw = np.random.default_rng(seed)
+        arrays = {}
+        for index in range(draw.integers(1, 5)):
+            dtype, shape = np.dtype(draw.choice(DTYPES)), draw.integers(0, 6, draw.integers(0, 5))
+            bits = draw.integers(0, 2 if dtype.kind == "b" else 256, shape.prod() * dtype.itemsize, np.uint8)
+            name = "".join(draw.choice(["w", ".", "/", " ", "arg:", ".npy", "模", "🙂"], 3)) + str(index)
+            arrays[name] = bits.view(dtype).reshape(shape, order=draw.choice(["C", "F"]))
+        save(tmp_path / "drawn.npz", **arrays)
+        loaded = {name: array.asnumpy() for name, array in mx.nd.load(tmp_path / "drawn.npz").items()}
+        assert list(loaded) == list(arrays), seed
+        for name, array in arrays.items():
+            assert (loaded[name].dtype, loaded[name].shape) == (array.dtype, array.shape), seed
+            assert loaded[name].tobytes() == array.tobytes(), seed
