@@ -43,7 +43,7 @@ def test_only_abandoned_partial_files_are_removed(tmp_path):
 def test_the_workers_of_a_job_may_all_save_the_same_checkpoint(tmp_path):
     program = f"""
 import os, pathlib
-from tests.saving.writers import ModuleOverOneNumber
+from tests.saving.writers import ModuleOverOneNumber, network, samples
 writer, is_child = ModuleOverOneNumber(None), os.fork() == 0
 for version in [0, 1, 1] * 10:
     writer.save(pathlib.Path({str(tmp_path)!r}), version)
@@ -107,3 +107,15 @@ def test_a_diverged_run_neither_replaces_nor_pushes_out_its_last_checkpoint(tmp_
     with pytest.raises(mx.MXNetError, match='"fc_weight" are not finite after step 2'):
         trainer.save(tmp_path / "new/folder/net", number)
     assert writer.read(tmp_path / "new/folder") == before
+
+
+def test_a_module_saves_the_state_that_an_asynchronous_store_keeps(tmp_path):
+    """In a process of its own, since such a store may start MPI."""
+    program = f"""
+from tests.saving.writers import mx, network, samples
+module = mx.mod.Module(network(), threads=1)
+module.fit(samples(), optimizer="adam", num_epoch=1, kvstore="dist_async")
+module.save_checkpoint({str(tmp_path / "net")!r}, 1, save_optimizer_states=True)
+"""
+    subprocess.run([sys.executable, "-c", program], cwd=CHECKOUT, check=True)
+    assert ModuleOverOneNumber(None).read(tmp_path)[0][2] == 4

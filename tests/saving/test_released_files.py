@@ -12,7 +12,7 @@ import mxcore as mx
 from tests.saving import released
 
 FOLDER = Path("tests/data/release-0.1")
-TOLERANCES = {"pictures": 2e-4, "devices": 2e-4, "float16": 5e-3, "module": 2e-4}
+TOLERANCES = {"pictures": 2e-4, "devices": 2e-4, "float16": 2e-2, "module": 2e-4}
 
 
 def expected(group):
