@@ -86,18 +86,23 @@ bool is_sum(Value value) {
          operand(value, 0).shape() == operand(value, 1).shape();
 }
 
-/// Bounds the recursion. A value that is further than this from its parts counts as dense.
-constexpr int longest_trace = 64;
-std::optional<SparseValue> trace(Value value, int steps);
+/// What is left for a trace. A value that is further than this from its parts counts as dense.
+struct Reach {
+  /// Bounds the recursion.
+  int steps;
+  /// Of the whole trace, since sums that read one value twice would double its work at each step.
+  int& sums;
+};
+std::optional<SparseValue> trace(Value value, Reach reach);
 
 /// All the terms of a long sum are merged at once, from the left as the dense sum would be. They are traced from the
 /// right, so that a dense one ends the walk at once.
-std::optional<SparseValue> trace_sum(Value sum, int steps) {
+std::optional<SparseValue> trace_sum(Value sum, Reach reach) {
   std::optional<Storage> storage;
   Values keys;
   Values values;
   const auto add = [&](Value term) {
-    const std::optional<SparseValue> sparse = trace(term, steps);
+    const std::optional<SparseValue> sparse = trace(term, reach);
     if (!sparse || sparse->storage != storage.value_or(sparse->storage)) return false;
     storage = sparse->storage;
     keys.push_back(storage == Storage::csr ? offsets_of_entries(*sparse) : sparse->indices);
@@ -114,7 +119,7 @@ std::optional<SparseValue> trace_sum(Value sum, int steps) {
 }
 
 /// For a function whose operands are all numbers or one sparse value.
-std::optional<SparseValue> trace_map(Value value, Function function, int steps) {
+std::optional<SparseValue> trace_map(Value value, Function function, Reach reach) {
   std::array<double, 3> at_zero{};
   Values operands;
   Value varying;
@@ -138,30 +143,30 @@ std::optional<SparseValue> trace_map(Value value, Function function, int steps) 
   Elementwise(function).reference(numbers, result);
   if (result[0].to_vector<double>()[0] != 0) return std::nullopt;
 
-  std::optional<SparseValue> sparse = trace(varying, steps);
+  std::optional<SparseValue> sparse = trace(varying, reach);
   if (!sparse) return std::nullopt;
   for (Value& each : operands) each = each.id() == varying.id() ? sparse->values : each;
   sparse->values = apply_one(Elementwise(function), operands);
   return sparse;
 }
 
-std::optional<SparseValue> trace(Value value, int steps) {
-  if (steps-- == 0) return std::nullopt;
+std::optional<SparseValue> trace(Value value, Reach reach) {
+  if (reach.steps-- == 0) return std::nullopt;
   const Program& program = value.program();
   if (produced_by<Expansion>(program, value.id()) != nullptr) {
     const bool is_matrix = program.producer(value.id())->inputs.size() == 4;
     return SparseValue{is_matrix ? Storage::csr : Storage::row_sparse, value.shape(), operand(value, 1),
                        operand(value, 2), is_matrix ? operand(value, 3) : Value()};
   }
-  if (produced_by<CustomGradient>(program, value.id()) != nullptr) return trace(operand(value, 0), steps);
+  if (produced_by<CustomGradient>(program, value.id()) != nullptr) return trace(operand(value, 0), reach);
   if (produced_by<Cast>(program, value.id()) != nullptr) {
-    std::optional<SparseValue> sparse = trace(operand(value, 0), steps);
+    std::optional<SparseValue> sparse = trace(operand(value, 0), reach);
     if (sparse) sparse->values = cast(sparse->values, value.dtype());
     return sparse;
   }
-  if (is_sum(value)) return trace_sum(value, steps);
+  if (is_sum(value)) return reach.sums-- > 0 ? trace_sum(value, reach) : std::nullopt;
   const std::optional<Function> function = function_of(value);
-  return function ? trace_map(value, *function, steps) : std::nullopt;
+  return function ? trace_map(value, *function, reach) : std::nullopt;
 }
 
 /// A dense table, and for each of `ids` its place there, that give the same rows as `table` and `ids` do.
@@ -205,7 +210,10 @@ Value expand(const SparseValue& sparse) {
   return apply_one(Expansion(), inputs);
 }
 
-std::optional<SparseValue> find_sparse(Value value) { return trace(value, longest_trace); }
+std::optional<SparseValue> find_sparse(Value value) {
+  int sums = 1024;
+  return trace(value, {.steps = 64, .sums = sums});
+}
 
 SparseValue sum_by_row(const Shape& shape, Value ids, Value rows) {
   const Slots slots = find_slots(index_list(ids), shape[0]);
