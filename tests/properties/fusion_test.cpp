@@ -68,15 +68,26 @@ Tensors run_unfused(const Job& job) {
   return results;
 }
 
+/// What `is_close` multiplies a tolerance by.
+double scale_of(const Tensor& tensor) {
+  double largest = 1;
+  for (const double each : tensor.to_vector<double>()) largest = std::max(largest, std::abs(each));
+  return largest;
+}
+
 /// With a tolerance of 0, bit for bit.
 AssertionResult agree(const Tensors& actual, const Tensors& expected, double within) {
+  // The gradient of a bias before BatchNorm is 0, but for the rounding of terms as large as the other gradients.
+  double noise = 0;
+  for (const Tensor& each : expected) noise = std::max(noise, 1e-5 * scale_of(each));
   for (std::size_t index = 0; index < expected.size(); ++index) {
     // NaN on both sides would pass for agreement.
     if (!std::ranges::all_of(expected[index].to_vector<float>(), [](float each) { return std::isfinite(each); })) {
       return testing::AssertionFailure() << "result " << index << " is not finite";
     }
     AssertionResult same =
-        within == 0 ? is_identical(actual[index], expected[index]) : is_close(actual[index], expected[index], within);
+        within == 0 ? is_identical(actual[index], expected[index])
+                    : is_close(actual[index], expected[index], std::max(within, noise / scale_of(expected[index])));
     if (!same) return same << ", in result " << index;
   }
   return testing::AssertionSuccess();

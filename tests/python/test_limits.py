@@ -163,6 +163,14 @@ def test_a_loop_over_a_wide_symbol_lists_no_outputs(monkeypatch):
     assert second.list_outputs() == ["s_output1"]
 
 
+def test_sums_that_double_a_sparse_value_are_not_traced_for_ever():
+    doubled = mx.sym.var("data", stype="csr")
+    for _ in range(50):
+        doubled = doubled + doubled
+    values = {"data": mx.nd.array(np.eye(2)).tostype("csr"), "weight": mx.nd.ones((2, 1))}
+    assert mx.sym.dot(doubled, mx.sym.var("weight")).eval(**values)[0].asnumpy().tolist() == [[2.0**50]] * 2
+
+
 def test_the_length_of_a_record(tmp_path):
     untouched = np.zeros(stated("Bytes in a record") + 1, np.uint8)
     with mx.recordio.MXRecordIO(tmp_path / "large.rec", "w") as writer:
@@ -177,16 +185,20 @@ def test_the_length_of_a_record(tmp_path):
         ("Bytes to which ONNX functions", "formats/onnx/import/flatten.cpp", "most_expanded_bytes"),
         ("Elements of a value that decides", "primitives/known.h", "largest_known"),
         ("Layers of an RNN", "operators/recurrent_stack.cpp", "most_layers"),
+        ("Steps of an unusual", "operators/onnx/recurrent.cpp", "most_steps"),
         ("Pixels", "data/images/picture.h", "most_pixels"),
         ("Scans", "data/images/jpeg.cpp", "most_scans"),
         ("Bytes in a safetensors header", "formats/safetensors.cpp", "longest_header"),
         ("Bytes in a NumPy header", "formats/numpy_file.cpp", "longest_header"),
+        ("Rows of CSR", "formats/array_file.cpp", "left"),
         ("Threads", "base/thread_pool.h", "max_threads"),
     ],
 )
 def test_the_page_has_the_number_of_the_source(subject, source, constant):
     text = (Path(__file__).parents[2] / "core" / source).read_text(encoding="utf-8")
-    (spelling,) = re.findall(rf"constexpr \S+ {constant} = ([^;]+);", text)
+    (spelling,) = re.findall(
+        rf"^ *(?:inline )?(?:constexpr \S+|std::int64_t) {constant} = ([^;]+);", text, re.MULTILINE
+    )
     _, shifted, number = spelling.rpartition("<<")
     value = int(re.sub(r"['U]", "", number))
     assert stated(subject) == (2**value if shifted else value)
