@@ -57,15 +57,22 @@ void place_pending(const std::string& pending, const std::string& target) {
   sync_folder_of(target);
 }
 
-/// Those of saves that were cut short. No fault here undoes a save.
-void remove_pending_files(const std::string& companion) {
+/// Those of saves that were cut short, whatever their tags. The path is no link.
+std::vector<std::string> pending_files(const std::string& companion) {
   const std::string start = file_name_of(companion) + std::string(pending_mark);
-  try {
-    for (const std::string& name : list_folder(folder_of(companion))) {
-      if (name.starts_with(start) && name.size() == start.size() + tag_digits) {
-        remove_file(text("{}/{}", folder_of(companion), name));
-      }
+  std::vector<std::string> paths;
+  for (const std::string& name : list_folder(folder_of(companion))) {
+    if (name.starts_with(start) && name.size() == start.size() + tag_digits) {
+      paths.push_back(text("{}/{}", folder_of(companion), name));
     }
+  }
+  return paths;
+}
+
+/// No fault here undoes a save.
+void remove_pending_files(const std::string& companion) {
+  try {
+    for (const std::string& path : pending_files(companion)) remove_file(path);
   } catch (const Error&) {
     return;
   }
@@ -130,6 +137,11 @@ void FileSet::commit() {
     remove_pending_files(companion->target);
   }
   for (Member& member : members_) ::close(std::exchange(member.file.descriptor, -1));
+}
+
+bool has_pending_files(const std::string& companion) {
+  const std::string target = following_links(companion);
+  return can_list_folder(folder_of(target)) && !pending_files(target).empty();
 }
 
 std::string current_companion(const std::string& companion, std::span<const std::string> main_files) {

@@ -48,6 +48,9 @@ class FileSet {
   std::list<Member> members_;
 };
 
+/// Whether any save may have left a pending file for the companion. False if its folder cannot be listed.
+bool has_pending_files(const std::string& companion);
+
 /// The file to read for a companion: its pending one if a save was cut short after replacing one of `main_files`, and
 /// otherwise the companion itself.
 std::string current_companion(const std::string& companion, std::span<const std::string> main_files);

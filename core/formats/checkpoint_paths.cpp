@@ -230,8 +230,7 @@ std::vector<NumberedFile> numbered_files(const std::string& prefix, std::string_
 }
 
 std::string current_symbol_file(const std::string& path) {
-  // A folder may be entered but not listed, and its files are still to be read.
-  const bool may_be_pending = path.ends_with(symbol_suffix) && can_list_folder(folder_of(path));
+  const bool may_be_pending = path.ends_with(symbol_suffix) && has_pending_files(path);
   return may_be_pending ? current_companion(path, weights_files(without_suffix(path, symbol_suffix))) : path;
 }
 
@@ -239,7 +238,10 @@ std::string current_states_file(const std::string& path) {
   return current_companion(path, text("{}{}", without_suffix(path, ".states"), params_extension));
 }
 
-void settle_symbol_file(const std::string& prefix) { settle_companion(symbol_path(prefix), weights_files(prefix)); }
+void settle_symbol_file(const std::string& prefix) {
+  if (const std::string path = symbol_path(prefix); has_pending_files(path))
+    settle_companion(path, weights_files(prefix));
+}
 
 bool is_trainer_state(const std::string& path) {
   using namespace std::string_view_literals;

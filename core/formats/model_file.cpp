@@ -53,6 +53,7 @@ bool needs_graph_file(const std::string& prefix, const std::string& json) {
   const std::string path = symbol_path(prefix);
   if (!is_file(path)) return true;
   if (read_file(path) == json) return false;
+  if (!can_list_folder(folder_of(path))) return true;
   for (const std::string_view extension : {".states", ".states.pending"}) {
     for (const NumberedFile& file : numbered_files(prefix, extension)) {
       if (!is_trainer_state(file.path)) continue;

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 import math
+import os
 import time
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, TypeAlias
@@ -38,7 +39,7 @@ def do_checkpoint(prefix: Path, period: int = 1) -> EpochCallback:
 
     def save(iter_no: int, sym: Symbol, arg: Mapping[str, NDArray], aux: Mapping[str, NDArray]) -> None:
         if _is_due(iter_no, period):
-            make_folder_for(prefix)
+            make_folder_for(f"{os.fsdecode(prefix)}-symbol.json")
             save_checkpoint(prefix, iter_no + 1, sym, arg, aux)
 
     return save
@@ -49,7 +50,7 @@ def module_checkpoint(mod: Module, prefix: Path, period: int = 1, save_optimizer
 
     def save(iter_no: int, sym: object = None, arg: object = None, aux: object = None) -> None:
         if _is_due(iter_no, period):
-            make_folder_for(prefix)
+            make_folder_for(f"{os.fsdecode(prefix)}-symbol.json")
             mod.save_checkpoint(prefix, iter_no + 1, save_optimizer_states)
 
     return save

@@ -1,3 +1,6 @@
+#include <array>
+#include <fstream>
+#include <iterator>
 #include <string>
 #include <string_view>
 
@@ -24,6 +27,25 @@ std::string_view view(const core_bytes* bytes) {
   int64_t size = 0;
   EXPECT_TRUE(ok(core_bytes_get(bytes, &data, &size)));
   return {static_cast<const char*>(data), static_cast<std::size_t>(size)};
+}
+
+TEST_F(Records, TakeTheirCompanionsWithThem) {
+  const auto contents = [](const std::string& name) {
+    std::ifstream file(name);
+    return std::string(std::istreambuf_iterator<char>(file), {});
+  };
+  const std::string names = path + ".classes";
+  const std::array<const char*, 3> companions = {names.c_str(), "cat\n", nullptr};
+  ASSERT_TRUE(ok(core_file_save(path.c_str(), "old", 3, companions.data())));
+  EXPECT_EQ(contents(path), "old");
+
+  Writer writer;
+  ASSERT_TRUE(ok(core_record_writer_create(path.c_str(), index_path.c_str(), writer.out())));
+  ASSERT_TRUE(ok(core_record_writer_attach(writer, names.c_str(), "dog\n", 4)));
+  EXPECT_EQ(contents(names), "cat\n");
+  ASSERT_TRUE(ok(core_record_writer_commit(writer)));
+  EXPECT_EQ(contents(names), "dog\n");
+  EXPECT_EQ(contents(path), "");
 }
 
 TEST_F(Records, AreWrittenAndReadBack) {

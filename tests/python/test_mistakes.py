@@ -82,6 +82,11 @@ def test_checkpoints_get_their_folder(classifier, trainer, data, tmp_path):
     assert all((tmp_path / folder / "net-0001.params").is_file() for folder in ("a/b", "c", "d"))
 
 
+def test_do_checkpoint_takes_a_folder_as_its_prefix_as_mxnet_does(tmp_path):
+    mx.callback.do_checkpoint(f"{tmp_path}/run/")(0, mx.sym.var("w"), {"w": mx.nd.ones(2)}, {})
+    assert sorted(path.name for path in (tmp_path / "run").iterdir()) == ["-0001.params", "-symbol.json"]
+
+
 @pytest.mark.parametrize(("prefix", "cause"), [("file/net", "is not a folder"), ("run/", "is a folder")])
 def test_a_prefix_that_cannot_be_written_costs_no_epoch(trainer, data, tmp_path, prefix, cause):
     (tmp_path / "file").touch()

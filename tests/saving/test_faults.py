@@ -119,3 +119,18 @@ module.save_checkpoint({str(tmp_path / "net")!r}, 1, save_optimizer_states=True)
 """
     subprocess.run([sys.executable, "-c", program], cwd=CHECKOUT, check=True)
     assert ModuleOverOneNumber(None).read(tmp_path)[0][2] == 4
+
+
+def test_a_folder_that_cannot_be_listed_takes_checkpoints():
+    program = """
+import os, tempfile, mxcore as mx
+if os.geteuid() == 0:
+    os.seteuid(65534)
+with tempfile.TemporaryDirectory() as folder:
+    os.chmod(folder, 0o300)
+    for name in "vw":
+        mx.model.save_checkpoint(folder + "/net", 1, mx.sym.var(name), {name: mx.nd.ones(2)}, {})
+        print(*mx.model.load_checkpoint(folder + "/net", 1)[1])
+    os.chmod(folder, 0o700)
+"""
+    assert subprocess.check_output([sys.executable, "-c", program], text=True).split() == ["v", "w"]

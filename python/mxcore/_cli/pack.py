@@ -9,6 +9,7 @@ import contextlib
 import functools
 import math
 import os
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -186,9 +187,7 @@ def _write_records(
     absent = dict(enumerate(listed.class_names))
     with contextlib.ExitStack() as writers, Progress("packing", sum(map(len, parts.values()))) as bar:
         for stem, part in parts.items():
-            writer = writers.enter_context(MXIndexedRecordIO(stem + ".idx", stem + ".rec", "w"))
-            if (path := stem + ".classes") in names:
-                _native.record_writer_attach(writer._for_writing(), path, names[path])
+            writer = writers.enter_context(_record_writer(stem, names))
             with contextlib.closing(in_order(make, part, options.num_thread or processors())) as records:
                 for picture, record in zip(part, records, strict=True):
                     if isinstance(record, str):
@@ -205,6 +204,15 @@ def _write_records(
     if absent and os.path.isdir(options.source):
         say(f'no picture was packed for {counted(len(absent), "class", "classes")}, such as "{min(absent.values())}"')
     return counts
+
+
+@contextlib.contextmanager
+def _record_writer(stem: str, names: dict[str, bytes]) -> Iterator[MXIndexedRecordIO]:
+    """The class names come last, so that they hold no open file while all the other parts are written."""
+    with MXIndexedRecordIO(stem + ".idx", stem + ".rec", "w") as writer:
+        yield writer
+        if (path := stem + ".classes") in names:
+            _native.record_writer_attach(writer._for_writing(), path, names[path])
 
 
 def _record_or_fault(picture: Picture, root: str, options: argparse.Namespace) -> bytes | str:
