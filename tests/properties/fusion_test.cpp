@@ -131,14 +131,16 @@ void add_training(Job& job, const Network& network, const NamedTensors& values, 
   for (const auto& [state, next] : graph.updates) job.program.update(state, next);
 }
 
-/// Seeds take turns at the numbers of threads and at this processor's instruction sets.
+/// Seeds take turns at the numbers of threads. Odd ones run on the baseline instruction set, which comes last, and even
+/// ones on each of the others.
 void for_networks(std::uint64_t count, const std::function<void(std::uint64_t seed, int threads)>& body) {
   std::uint64_t sets = 0;
   on_each_instruction_set([&] { ++sets; });
   for_seeds(count, [&](std::uint64_t seed) {
     std::uint64_t turn = 0;
     on_each_instruction_set([&] {
-      if (turn++ == seed % sets) body(seed, 1 + static_cast<int>(seed / sets % 3));
+      const bool is_baseline = ++turn == sets;
+      if (sets == 1 || is_baseline == (seed % 2 == 1)) body(seed, 1 + static_cast<int>(seed / 2 % 3));
     });
   });
 }
