@@ -51,9 +51,9 @@ class Build:
             "ORT_DISABLE_TELEMETRY": "1",  # or ONNX Runtime, in tests and benchmarks, would report to its makers
         }
 
-    def default_scripts(self) -> list[str] | None:
-        """The suites that run beside the C++ ones when none is named; or None for all."""
-        return None
+    def default_suites(self, _programs: Sequence[str]) -> list[str]:
+        """Given the C++ suites, those of any language that run when none is named; or nothing, for all."""
+        return []
 
     def variables_for_python(self) -> dict[str, str]:
         """What Python needs beyond `environment` to load the built package."""

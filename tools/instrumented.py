@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import shlex
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -16,9 +17,11 @@ from tools.toolchain import Toolchain, provide_llvm_tools
 class Instrumentation:
     name: str
     flags: tuple[str, ...]
-    scripts: str  # the pytest suites that run beside the C++ ones, unless suites are named
     runtime: str = ""  # the library that a program which we did not build, such as Python, has to load first
     variables: dict[str, str] = field(default_factory=dict)
+    # Unless suites are named, the C++ ones run, with these changes.
+    left_out: str = ""
+    added: str = ""
 
 
 # It also has libFuzzer's counters, so that one build serves the tests and the fuzzers.
@@ -30,22 +33,21 @@ ADDRESS = Instrumentation(
         "-D_GLIBCXX_ASSERTIONS",
         "-DMXCORE_SANITIZED",
     ),
-    "",
     "asan",
     {"ASAN_OPTIONS": "allocator_may_return_null=1:handle_abort=1", "UBSAN_OPTIONS": "print_stacktrace=1"},
 )
 THREAD = Instrumentation(
     "thread",
     ("-fsanitize=thread", "-DMXCORE_SANITIZED"),
-    "",
     "tsan",
     {"TSAN_OPTIONS": "allocator_may_return_null=1:halt_on_error=1:die_after_fork=0"},
+    left_out="primitives operators formats optimize gpu_tables fuzz exhaustion properties",  # no threads of their own
 )
 # A byte for each region says whether it ran. Counters that all threads write would make kernels many times slower.
 COVERAGE = Instrumentation(
     "coverage",
     ("-fprofile-instr-generate", "-fcoverage-mapping", "-mllvm", "-enable-single-byte-coverage=true"),
-    "python command gpu distributed",
+    added="python command gpu distributed saving",
 )
 SANITIZERS = {kind.name: kind for kind in (ADDRESS, THREAD)}
 
@@ -79,14 +81,16 @@ class InstrumentedBuild(Build):
         settings = [str(self.llvm_tools), *self._flags, *LANGUAGE_FLAGS, *PRECOMPILED.values(), UNGUIDED]
         self._key = f"{kind.name}-{short_hash(*settings)}"
         self.folder = self.home / self._key
+        # Outside the build folder, so that all checkouts give ccache the same commands.
+        self._shared = made_once(cache_folder() / "precompiled" / self._key, self._write_shared_files)
 
     def environment(self) -> dict[str, str]:
         symbolizer = str(self.llvm_tools / "llvm-symbolizer")
         variables = {**self.kind.variables, "ASAN_SYMBOLIZER_PATH": symbolizer, "TSAN_SYMBOLIZER_PATH": symbolizer}
         return {**variables, **super().environment()}
 
-    def default_scripts(self) -> list[str] | None:
-        return self.kind.scripts.split()
+    def default_suites(self, programs: Sequence[str]) -> list[str]:
+        return [name for name in programs if name not in self.kind.left_out.split()] + self.kind.added.split()
 
     def variables_for_python(self) -> dict[str, str]:
         if not self.kind.runtime:
@@ -108,18 +112,14 @@ class InstrumentedBuild(Build):
         if self.kind is COVERAGE:
             flags.append("-Wl,-fini=__llvm_profile_write_file")  # in libcore, atexit does nothing
         if self.kind is ADDRESS:
-            flags.append(f"-fsanitize-coverage-ignorelist={self._shared_files() / 'unguided.txt'}")
+            flags.append(f"-fsanitize-coverage-ignorelist={self._shared / 'unguided.txt'}")
         return {
             name: [str(self.toolchain.clang(driver)), *flags]
             for name, driver in zip(self._compiler_names(), ("clang", "clang++"))
         }
 
     def _before_compiler(self, name: str) -> str:
-        return PRECOMPILED_SCRIPT.format(folder=shlex.quote(str(self._shared_files()))) if name.endswith("++") else ""
-
-    def _shared_files(self) -> Path:
-        """They are outside the build folder, so that all checkouts give ccache the same commands."""
-        return made_once(cache_folder() / "precompiled" / self._key, self._write_shared_files)
+        return PRECOMPILED_SCRIPT.format(folder=shlex.quote(str(self._shared))) if name.endswith("++") else ""
 
     def _write_shared_files(self, folder: Path) -> None:
         folder.mkdir()

@@ -40,9 +40,7 @@ def run_tests(build: Build, names: Sequence[str], arguments: Sequence[str]) -> i
     for name in names:
         if name not in known:
             raise DevError(f'there is no test suite "{name}"; there are: {", ".join(known)}')
-    scripts = build.default_scripts()
-    if not names and scripts is not None:
-        names = [*(suite.name for suite in _programs(build.targets())), *scripts]
+    names = names or build.default_suites([suite.name for suite in _programs(build.targets())])
     if names:
         suites = [suite for suite in suites if suite.name in names]
     if CUDA in names:

@@ -119,7 +119,9 @@ void make_folder(const std::string& path) {
   }
 }
 
-bool can_list_folder(const std::string& path) { return ::access(path.c_str(), R_OK) == 0 || errno != EACCES; }
+bool can_list_folder(const std::string& path) {
+  return ::faccessat(AT_FDCWD, path.c_str(), R_OK, AT_EACCESS) == 0 || errno != EACCES;
+}
 
 std::string following_links(const std::string& path) {
   std::error_code fault;
@@ -137,7 +139,7 @@ PartialFile create_partial_file(const std::string& path, const std::string& targ
     fail(Fault::input_output, "cannot write {}: it is not a regular file", quote(path));
   }
   // A rename would replace a file that its owner has made read-only.
-  if (exists && ::access(target.c_str(), W_OK) != 0) refuse_file("write", path, errno);
+  if (exists && ::faccessat(AT_FDCWD, target.c_str(), W_OK, AT_EACCESS) != 0) refuse_file("write", path, errno);
 
   const std::string folder = folder_of(target);
   const std::string start = local_start();

@@ -53,7 +53,7 @@ CORE_API core_status core_model_as_detector(const core_model* model, const char*
  *  share its packed weights. One thread at a time may use it; a second gets an error. */
 typedef struct core_predictor core_predictor;
 
-/** @param options  "device", "threads", "seed". */
+/** @param options  "device", "threads", "seed", "max_pixels", and the rest of the object "predictor". */
 CORE_API core_status core_predictor_create(const core_model* model, const char* const* options, core_predictor** out);
 
 /** @param inputs   By name, on any device; a model with one input also takes one tensor without a name. Elements are
