@@ -19,26 +19,15 @@ class ConvolutionOperator final : public Operator {
         .at_most(max_attribute);
     fields.optional("dilate", sliding_.dilate, "Step between taps; 1 if empty.").at_least(1).at_most(max_attribute);
     fields.optional("pad", sliding_.pad, "Zeros added on each side; 0 if empty.").at_least(0).at_most(max_attribute);
-    fields.required("num_filter", filters_, "Channels of the output.").at_least(1).at_most(max_attribute);
-    fields.optional("num_group", groups_, "Splits channels and filters into this many independent groups.").at_least(1);
-    fields.hint("workspace", "Scratch memory that MXNet could use.");
-    fields.optional("no_bias", no_bias_, "Leaves out the bias.");
-    fields.hint("cudnn_tune", "How MXNet chose among cuDNN's algorithms.");
-    fields.hint("cudnn_off", "Kept MXNet from using cuDNN.");
-    fields.optional("layout", sliding_.layout, "Order of the axes of data, weight and output; channels first if None.")
-        .one_of({"NCW", "NCHW", "NCDHW", "NHWC", "NDHWC"});
+    filters_.declare(fields, sliding_);
   }
 
   void validate() const override {
     sliding_.validate();
-    if (filters_ % groups_ != 0) fail("num_filter = {} is not a multiple of num_group = {}", filters_, groups_);
+    filters_.validate();
   }
 
-  std::vector<InputSlot> inputs() const override {
-    std::vector<InputSlot> slots = {{"data"}, {"weight", Role::parameter}};
-    if (!no_bias_) slots.push_back({"bias", Role::parameter});
-    return slots;
-  }
+  std::vector<InputSlot> inputs() const override { return filters_.inputs(); }
 
   void infer(Inference& types) const override {
     require_floating(types, 0);
@@ -47,7 +36,7 @@ class ConvolutionOperator final : public Operator {
     const Shape data = sliding_.expect_data(types, window.rank());
     infer_parameters(types, data[1]);
 
-    Shape output = {data[0], filters_};
+    Shape output = {data[0], filters_.count};
     for (std::int64_t axis = 0; axis < window.rank(); ++axis) {
       const std::int64_t extent = data[axis + 2];
       output.push_back(extent == unknown ? unknown
@@ -61,30 +50,27 @@ class ConvolutionOperator final : public Operator {
     const Values& inputs = lowering.inputs;
     const Value data = sliding_.to_channels_first(inputs[0]);
     const Value weight = sliding_.to_channels_first(inputs[1]);
-    const Value bias = no_bias_ ? Value() : inputs[2];
-    return {sliding_.from_channels_first(convolution(data, weight, bias, {sliding_.window(), groups_}))};
+    const Value bias = filters_.no_bias ? Value() : inputs[2];
+    return {sliding_.from_channels_first(convolution(data, weight, bias, {sliding_.window(), filters_.groups}))};
   }
 
  private:
   void infer_parameters(Inference& types, std::int64_t channels) const {
-    if (channels != unknown && channels % groups_ != 0) {
-      fail("input {}, whose {} channels are not a multiple of num_group = {}", types.describe_input(0), channels,
-           groups_);
-    }
-    Shape weight = {filters_, channels == unknown ? unknown : channels / groups_};
+    filters_.expect_channels(types, channels);
+    Shape weight = {filters_.count, channels == unknown ? unknown : channels / filters_.groups};
     for (const std::int64_t extent : sliding_.kernel) weight.push_back(extent);
     const std::string_view meaning = sliding_.channels_last() ? "kernel..., channels of data / num_group"
                                                               : "channels of data / num_group, kernel...";
     types.expect_input(1, with_shape(sliding_.from_channels_first(weight)),
                        text("that is [num_filter, {}], {}", meaning, because(types, 0)));
-    if (!no_bias_) types.expect_input(2, with_shape(Shape{filters_}), "that is [num_filter]");
+    if (!filters_.no_bias) types.expect_input(2, with_shape(Shape{filters_.count}), "that is [num_filter]");
   }
 
   /// Fills the gaps of `data` from the weight and the output. A stride above 1 leaves the input's extent open.
   void infer_data(Inference& types, const Window& window, Shape data) const {
     const Shape output = sliding_.to_channels_first(*types.output(0).shape);
     data[0] = output[0];
-    data[1] = Shape{sliding_.to_channels_first(*types.input(1).shape)[1], groups_}.count();
+    data[1] = Shape{sliding_.to_channels_first(*types.input(1).shape)[1], filters_.groups}.count();
     for (std::int64_t axis = 0; axis < window.rank(); ++axis) {
       if (output[axis + 2] == unknown || window.stride[axis] != 1) continue;
       const std::int64_t extent =
@@ -95,9 +81,7 @@ class ConvolutionOperator final : public Operator {
   }
 
   Sliding sliding_;
-  std::int64_t filters_ = 0;
-  std::int64_t groups_ = 1;
-  bool no_bias_ = false;
+  Filters filters_{.no_bias = false};
 };
 
 }  // namespace

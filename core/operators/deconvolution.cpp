@@ -29,50 +29,34 @@ class Deconvolution final : public Operator {
     limit(fields.optional("pad", sliding_.pad, "Positions cut from each side of the output; 0 if empty."), 0);
     limit(fields.optional("adj", extra_, "Positions added at the far end of the output; 0 if empty."), 0);
     limit(fields.optional("target_shape", target_, "The output's spatial extents, from which pad and adj follow."), 0);
-    limit(fields.required("num_filter", filters_, "Channels of the output."), 1);
-    limit(fields.optional("num_group", groups_, "Splits channels and filters into this many independent groups."), 1);
-    fields.hint("workspace", "Scratch memory that MXNet could use.");
-    fields.optional("no_bias", no_bias_, "Leaves out the bias.");
-    fields.hint("cudnn_tune", "How MXNet chose among cuDNN's algorithms.");
-    fields.hint("cudnn_off", "Kept MXNet from using cuDNN.");
-    fields.optional("layout", sliding_.layout, "Order of the axes of data, weight and output; channels first if None.")
-        .one_of({"NCW", "NCHW", "NCDHW", "NHWC", "NDHWC"});
+    filters_.declare(fields, sliding_);
   }
 
   void validate() const override {
     sliding_.validate();
     if (!extra_.empty()) sliding_.expect_one_for_each_axis("adj", extra_);
     if (has_target()) sliding_.expect_one_for_each_axis("target_shape", target_);
-    if (filters_ % groups_ != 0) fail("num_filter = {} is not a multiple of num_group = {}", filters_, groups_);
+    filters_.validate();
   }
 
-  std::vector<InputSlot> inputs() const override {
-    std::vector<InputSlot> slots = possible_inputs();
-    if (no_bias_) slots.pop_back();
-    return slots;
-  }
-  std::vector<InputSlot> possible_inputs() const override {
-    return {{"data"}, {"weight", Role::parameter}, {"bias", Role::parameter}};
-  }
+  std::vector<InputSlot> inputs() const override { return filters_.inputs(); }
+  std::vector<InputSlot> possible_inputs() const override { return Filters{.no_bias = false}.inputs(); }
 
   void infer(Inference& types) const override {
     require_floating(types, 0);
     share_dtype(types);
     const Window window = sliding_.window();
     Shape data = sliding_.expect_data(types, window.rank());
-    if (data[1] != unknown && data[1] % groups_ != 0) {
-      fail("input {}, whose {} channels are not a multiple of num_group = {}", types.describe_input(0), data[1],
-           groups_);
-    }
-    Shape weight = {data[1], filters_ / groups_};
+    filters_.expect_channels(types, data[1]);
+    Shape weight = {data[1], filters_.count / filters_.groups};
     for (const std::int64_t extent : window.kernel) weight.push_back(extent);
     const std::string_view meaning =
         sliding_.channels_last() ? "kernel..., num_filter / num_group" : "num_filter / num_group, kernel...";
     types.expect_input(1, with_shape(sliding_.from_channels_first(weight)),
                        text("that is [channels of data, {}], {}", meaning, because(types, 0)));
-    if (!no_bias_) types.expect_input(2, with_shape(Shape{filters_}), "that is [num_filter]");
+    if (!filters_.no_bias) types.expect_input(2, with_shape(Shape{filters_.count}), "that is [num_filter]");
 
-    Shape output = {data[0], filters_};
+    Shape output = {data[0], filters_.count};
     for (std::int64_t axis = 0; axis < window.rank(); ++axis) {
       output.push_back(data[axis + 2] == unknown ? unknown : output_extent(types, window, axis, data[axis + 2]));
     }
@@ -93,7 +77,8 @@ class Deconvolution final : public Operator {
       window.pad_after[axis] = cut - window.pad_before[axis];
     }
     return {sliding_.from_channels_first(transposed_convolution(data, sliding_.to_channels_first(inputs[1]),
-                                                                no_bias_ ? Value() : inputs[2], {window, groups_}))};
+                                                                filters_.no_bias ? Value() : inputs[2],
+                                                                {window, filters_.groups}))};
   }
 
  private:
@@ -121,16 +106,14 @@ class Deconvolution final : public Operator {
   Sliding sliding_;
   Ints extra_;
   Ints target_;
-  std::int64_t filters_ = 0;
-  std::int64_t groups_ = 1;
-  bool no_bias_ = true;
+  Filters filters_{.no_bias = true};
 };
 
 }  // namespace
 
 Value transposed_convolution(Value data, Value weights, Value bias, ConvolutionGeometry geometry) {
   Window& window = geometry.window;
-  Shape shape = {data.shape()[0], weights.shape()[1] * geometry.groups};
+  Shape shape = {data.shape()[0], Shape{weights.shape()[1], geometry.groups}.count()};
   Ints before(data.rank());
   Ints after(data.rank());
   for (std::int64_t axis = 0; axis < window.rank(); ++axis) {

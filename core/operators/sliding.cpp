@@ -77,6 +77,32 @@ Shape Sliding::expect_data(Inference& types, std::int64_t spatial) const {
   return to_channels_first(*types.input(0).shape);
 }
 
+void Filters::declare(Fields& fields, Sliding& sliding) {
+  fields.required("num_filter", count, "Channels of the output.").at_least(1).at_most(max_attribute);
+  fields.optional("num_group", groups, "Splits channels and filters into this many independent groups.").at_least(1);
+  fields.hint("workspace", "Scratch memory that MXNet could use.");
+  fields.optional("no_bias", no_bias, "Leaves out the bias.");
+  fields.hint("cudnn_tune", "How MXNet chose among cuDNN's algorithms.");
+  fields.hint("cudnn_off", "Kept MXNet from using cuDNN.");
+  fields.optional("layout", sliding.layout, "Order of the axes of data, weight and output; channels first if None.")
+      .one_of({"NCW", "NCHW", "NCDHW", "NHWC", "NDHWC"});
+}
+
+void Filters::validate() const {
+  if (count % groups != 0) fail("num_filter = {} is not a multiple of num_group = {}", count, groups);
+}
+
+std::vector<InputSlot> Filters::inputs() const {
+  std::vector<InputSlot> slots = {{"data"}, {"weight", Role::parameter}};
+  if (!no_bias) slots.push_back({"bias", Role::parameter});
+  return slots;
+}
+
+void Filters::expect_channels(const Inference& types, std::int64_t channels) const {
+  if (channels == unknown || channels % groups == 0) return;
+  fail("input {}, whose {} channels are not a multiple of num_group = {}", types.describe_input(0), channels, groups);
+}
+
 std::int64_t room_to_slide(const Inference& types, const Window& window, std::int64_t axis, std::int64_t extent) {
   const std::int64_t span = (window.dilation[axis] * (window.kernel[axis] - 1)) + 1;
   const std::int64_t padded = extent + window.pad_before[axis] + window.pad_after[axis];

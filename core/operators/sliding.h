@@ -34,6 +34,20 @@ struct Sliding {
   std::optional<std::string> layout;
 };
 
+/// The attributes, and what follows from them alone, that Convolution and Deconvolution have in common.
+struct Filters {
+  /// The options from `num_filter` on.
+  void declare(Fields& fields, Sliding& sliding);
+  void validate() const;
+  std::vector<InputSlot> inputs() const;
+  /// Fails unless the channels of the first input, if they are known, divide into the groups.
+  void expect_channels(const Inference& types, std::int64_t channels) const;
+
+  bool no_bias;
+  std::int64_t count = 0;
+  std::int64_t groups = 1;
+};
+
 /// How far the window can move along a spatial axis of the first input, whose extent there is known.
 /// Fails if the window does not fit.
 std::int64_t room_to_slide(const Inference& types, const Window& window, std::int64_t axis, std::int64_t extent);
