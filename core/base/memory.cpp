@@ -1,6 +1,7 @@
 #include "core/base/memory.h"
 
 #include <sys/mman.h>
+#include <sys/sysinfo.h>
 
 #include <algorithm>
 #include <cstdint>
@@ -124,6 +125,11 @@ void release_host(void* memory, std::size_t bytes) noexcept {
   } else {
     ::munmap(memory, bytes);
   }
+}
+
+std::size_t machine_memory_bytes() {
+  struct sysinfo machine{};
+  return ::sysinfo(&machine) == 0 ? (machine.totalram + machine.totalswap) * machine.mem_unit : SIZE_MAX;
 }
 
 }  // namespace mxcore

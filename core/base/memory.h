@@ -17,4 +17,7 @@ void* allocate_host(std::size_t bytes);
 /// `bytes` is the size that was asked for.
 void release_host(void* memory, std::size_t bytes) noexcept;
 
+/// Main memory and swap space together, whether or not they are free.
+std::size_t machine_memory_bytes();
+
 }  // namespace mxcore

@@ -17,16 +17,18 @@ bool Shape::is_known() const {
 }
 
 std::int64_t Shape::count(std::int64_t first, std::int64_t last) const {
-  // Zeros are left out of the product, so that the strides of an empty tensor cannot overflow either.
+  // Zeros and unknown extents are left out of the product, so that no arithmetic on the others can overflow either.
   std::int64_t product = 1;
   bool empty = false;
+  bool is_open = false;
   for (std::int64_t axis = first; axis < last; ++axis) {
     const std::int64_t extent = (*this)[axis];
-    if (extent < 0) return unknown;
+    is_open = is_open || extent < 0;
     empty = empty || extent == 0;
     if (extent > max_elements / product) fail("the shape {} has too many elements", *this);
     product *= std::max<std::int64_t>(extent, 1);
   }
+  if (is_open) return unknown;
   return empty ? 0 : product;
 }
 

@@ -5,6 +5,7 @@
 #include <set>
 #include <utility>
 
+#include "core/base/error.h"
 #include "core/base/memory.h"
 
 namespace mxcore {
@@ -27,6 +28,8 @@ class RangeAllocator {
       return offset;
     }
     const std::size_t offset = absorb_gap_before(size_);
+    if (bytes > (SIZE_MAX / 2) - offset)
+      fail(Fault::out_of_memory, "out of memory: the plan needs more than 2^63 bytes");
     size_ = offset + bytes;
     return offset;
   }

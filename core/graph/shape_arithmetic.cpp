@@ -6,6 +6,20 @@
 #include "core/primitives/known.h"
 
 namespace mxcore {
+namespace {
+
+/// A node's types may all be whole, from its neighbours, before its own inference has seen them together.
+Values lower_checked(const Operator& op, Lowering& lowering) {
+  const std::vector<InputSlot> slots = op.inputs();
+  std::vector<PartialType> inputs;
+  inputs.reserve(slots.size());
+  for (const Value input : lowering.inputs) inputs.emplace_back(input.type());
+  Inference types(slots, {}, std::move(inputs), {lowering.outputs.begin(), lowering.outputs.end()});
+  op.infer(types);
+  return op.lower(lowering);
+}
+
+}  // namespace
 
 Tensor ShapeArithmetic::contents(const Entry& entry) {
   if (!lower(*entry.node)) return {};
@@ -13,7 +27,7 @@ Tensor ShapeArithmetic::contents(const Entry& entry) {
   if (!tensor) {
     fail(Fault::unsupported,
          "{} decides the shape of an output, so it must be small and follow from constants and from the shapes of "
-         "other tensors, but it depends on their elements",
+         "other tensors, but it depends on their elements or takes too much work",
          quote(entry.name()));
   }
   return tensor;
@@ -52,7 +66,7 @@ Values ShapeArithmetic::lower_alone(const Node& node, TensorTypes outputs) {
   };
   Lowering lowering{.program = program_, .outputs = std::move(outputs), .random = draw};
   for (const Entry& input : node.inputs) lowering.inputs.push_back(values_.at(input.node.get())[input.output]);
-  return within([&] { return to_string(node); }, [&] { return node.op->lower(lowering); });
+  return within([&] { return to_string(node); }, [&] { return lower_checked(*node.op, lowering); });
 }
 
 }  // namespace mxcore

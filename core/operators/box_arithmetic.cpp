@@ -41,7 +41,12 @@ Value vector_like(Value like, const Reals& numbers) {
 Value constant_boxes(Program& program, const std::string& description, std::int64_t count, DType dtype,
                      std::function<std::vector<float>()> make) {
   const TensorType type{dtype, {count, 4}};
-  const auto evaluate = [type, corners = std::move(make)] { return Tensor::of(corners(), type.shape, type.dtype); };
+  const auto evaluate = [type, corners = std::move(make)] {
+    // First, so that too many boxes fail at once, and not when the list of corners has filled the memory.
+    const Tensor boxes = Tensor::empty(type);
+    if (boxes.count() > 0) boxes.write(corners().data(), DType::float32, boxes.count());
+    return boxes;
+  };
   return program.apply(std::make_shared<Constant>(text("<{} as {}>", description, type), type, evaluate), {})[0];
 }
 

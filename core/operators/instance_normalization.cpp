@@ -44,10 +44,10 @@ class Standardizing : public Operator {
   }
 
   static void infer_data(Inference& types, std::int64_t least_rank) {
-    require_floating(types, 0);
-    require_rank_at_least(types, 0, least_rank);
     share_dtype(types);
     share_shape(types, 0, 1);
+    require_floating(types, 0);
+    require_rank_at_least(types, 0, least_rank);
     for (std::size_t index = 1; index < types.output_count(); ++index) {
       types.set_output(index, with_dtype(types.input(0).dtype));
     }
@@ -252,6 +252,8 @@ Value local_response_norm(Value x, std::int64_t size, double alpha, double beta,
   Ints after(x.rank());
   before[1] = std::min((size - 1) / 2, channels);
   after[1] = std::min(size / 2, channels);
+  constexpr std::int64_t widest = 1 << 12;  // Each channel of the window is a step of the program.
+  if (before[1] + after[1] >= widest) fail(Fault::unsupported, "the window may span at most {} channels", widest);
   const Value squares = pad(x * x, before, after);
   Value total = slice_axis(squares, 1, 0, channels);
   for (std::int64_t shift = 1; shift <= before[1] + after[1]; ++shift) {

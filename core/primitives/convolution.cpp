@@ -31,6 +31,7 @@ Shape output_shape(const ConvolutionGeometry& geometry, const Shape& data, const
 /// are sums over these same terms.
 template <class Term>
 void for_each_term(const ConvolutionGeometry& geometry, const Shape& data, const Shape& output, const Term& term) {
+  if (data.count() == 0 || output.count() == 0) return;
   const Ints tap_offsets = geometry.window.tap_offsets(data);
   const std::int64_t taps = Shape(geometry.window.kernel).count();
   const std::int64_t pixels = data.count(2, data.rank());

@@ -190,7 +190,9 @@ void Scatter::reference(std::span<const Tensor> inputs, std::span<const Tensor> 
   });
 }
 
-std::string CheckIndices::describe() const { return text("check indices {}", length); }
+std::string CheckIndices::describe() const {
+  return text("check indices {}{}", length, from_front ? " from the front" : "");
+}
 
 TensorTypes CheckIndices::infer(const TensorTypes& inputs) const {
   ensure(common_dtype(inputs, 1, 1) == DType::int64, "indices are int64");
@@ -199,6 +201,7 @@ TensorTypes CheckIndices::infer(const TensorTypes& inputs) const {
 
 void CheckIndices::reference(std::span<const Tensor> inputs, std::span<const Tensor> outputs) const {
   for (const std::int64_t index : inputs[0].elements<const std::int64_t>()) {
+    if (from_front && (index < 0 || index >= length)) fail("{} is out of range, expected 0 to {}", index, length - 1);
     if (index < -length || index >= length) fail("index {} is out of range for an axis of extent {}", index, length);
   }
   outputs[0].copy_from(inputs[0]);
@@ -240,7 +243,11 @@ Value from_either_end(Value indices, std::int64_t length) {
 }
 
 Value checked(Value indices, std::int64_t length) {
-  return from_either_end(apply_one(CheckIndices(length), {cast(indices, DType::int64)}), length);
+  return from_either_end(apply_one(CheckIndices(length, false), {cast(indices, DType::int64)}), length);
+}
+
+Value checked_from_front(Value indices, std::int64_t length) {
+  return apply_one(CheckIndices(length, true), {cast(indices, DType::int64)});
 }
 
 }  // namespace mxcore

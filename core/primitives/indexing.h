@@ -32,14 +32,16 @@ struct Scatter final : Primitive {
   Update update;
 };
 
-/// Gives its int64 input, and makes the run fail if an element is outside [-length, length).
+/// Gives its int64 input, and makes the run fail if an element is outside [-length, length), or with `from_front`
+/// outside [0, length).
 struct CheckIndices final : Primitive {
-  explicit CheckIndices(std::int64_t extent) : length(extent) {}
+  CheckIndices(std::int64_t extent, bool only_from_front) : length(extent), from_front(only_from_front) {}
   std::string describe() const override;
   TensorTypes infer(const TensorTypes& inputs) const override;
   void reference(std::span<const Tensor> inputs, std::span<const Tensor> outputs) const override;
 
   std::int64_t length;
+  bool from_front;
 };
 
 // The functions below take indices of any dtype, and drop their fractions.
@@ -66,5 +68,7 @@ Value wrapped(Value indices, std::int64_t length);
 Value from_either_end(Value indices, std::int64_t length);
 /// The same, but one beyond either end is an error when the program runs.
 Value checked(Value indices, std::int64_t length);
+/// One outside [0, length) is an error when the program runs.
+Value checked_from_front(Value indices, std::int64_t length);
 
 }  // namespace mxcore

@@ -1,14 +1,43 @@
 #include "core/primitives/known.h"
 
+#include <algorithm>
+#include <array>
 #include <cmath>
 #include <set>
 #include <unordered_map>
 
 #include "core/base/digest.h"
+#include "core/primitives/boxes.h"
+#include "core/primitives/ctc.h"
+#include "core/primitives/flops.h"
+#include "core/primitives/kinds.h"
 #include "core/primitives/movement.h"
+#include "core/primitives/pooling.h"
+#include "core/primitives/regions.h"
 #include "core/primitives/sources.h"
 
 namespace mxcore {
+namespace {
+
+/// For all the steps to one value together, in elements that are read or written and in arithmetic. Values are found
+/// while a model is loaded, so a few bytes of a file must not be able to ask for more.
+constexpr double most_work = 1 << 24;
+
+double work_of(const Program& program, const Instruction& instruction) {
+  // These compare or combine far more pairs than their operands have elements, and no shape comes from them.
+  if (is_any<Pooling, RegionPooling, Suppression, GreedyMatching, AnchorMatching, Ctc>(instruction)) return HUGE_VAL;
+  double work = flops_of(program, std::array{&instruction});
+  for (const auto* const values : {&instruction.inputs, &instruction.outputs}) {
+    for (const ValueId value : *values) {
+      const std::int64_t count = program.type(value).shape.count();
+      if (count > largest_known) return HUGE_VAL;
+      work += static_cast<double>(count);
+    }
+  }
+  return work;
+}
+
+}  // namespace
 
 Value literal(Program& program, const Tensor& tensor) {
   if (tensor.count() == 1) {
@@ -26,11 +55,15 @@ Value literal(Program& program, const Tensor& tensor) {
 Tensor known_contents(Value value) {
   const Program& program = value.program();
   std::set<const Instruction*> needed;  // In one vector, so the order of addresses is the program's.
+  double work = 0;
   for (std::vector<ValueId> pending = {value.id()}; !pending.empty();) {
     const Instruction* const producer = program.producer(pending.back());
-    if (producer == nullptr || program.type(pending.back()).shape.count() > largest_known) return {};
+    if (producer == nullptr) return {};
     pending.pop_back();
-    if (needed.insert(producer).second) pending.insert(pending.end(), producer->inputs.begin(), producer->inputs.end());
+    if (!needed.insert(producer).second) continue;
+    work += work_of(program, *producer);
+    if (work > most_work) return {};
+    pending.insert(pending.end(), producer->inputs.begin(), producer->inputs.end());
   }
   std::unordered_map<ValueId, Tensor> tensors;
   for (const Instruction* const instruction : needed) {
@@ -42,7 +75,8 @@ Tensor known_contents(Value value) {
     for (const ValueId output : instruction->outputs) {
       outputs.push_back(tensors[output] = Tensor::empty(program.type(output)));
     }
-    instruction->primitive->reference(inputs, outputs);
+    const auto has_elements = [](const Tensor& output) { return output.count() > 0; };
+    if (std::ranges::any_of(outputs, has_elements)) instruction->primitive->reference(inputs, outputs);
   }
   return tensors.at(value.id());
 }

@@ -11,21 +11,39 @@
 namespace mxcore {
 namespace {
 
+/// The offsets within one channel of what the window covers at a position. Its padding, which may be vast, costs
+/// nothing.
+Ints covered_offsets(const Window& window, const Shape& data, const Shape& positions, std::int64_t position) {
+  Ints offsets = {0};
+  for (std::int64_t axis = 0; axis < window.rank(); ++axis) {
+    const std::int64_t extent = data[axis + 2];
+    const std::int64_t step = window.dilation[axis];
+    const std::int64_t place = position / positions.count(axis + 1, window.rank()) % positions[axis];
+    const std::int64_t start = (place * window.stride[axis]) - window.pad_before[axis];
+    const std::int64_t first = start >= 0 ? start : ((start % step) + step) % step;
+    const std::int64_t end = std::min(extent, start + (window.kernel[axis] * step));
+    Ints finer;
+    for (const std::int64_t offset : offsets) {
+      for (std::int64_t at = first; at < end; at += step) finer.push_back((offset * extent) + at);
+    }
+    offsets = std::move(finer);
+  }
+  return offsets;
+}
+
 /// Calls `body(output, chosen, weight)` for each window: the output is the sum of `x` at the `chosen` offsets, times
 /// `weight`. The forward and the backward reference kernel both follow from that.
 template <class Body>
 void for_each_window(const Pooling& pooling, const Shape& data, const std::vector<double>& x, const Body& body) {
-  const Ints tap_offsets = pooling.window.tap_offsets(data);
+  const Shape positions = pooling.window.output_shape(data, 1).slice(2, data.rank());
   const std::int64_t taps = Shape(pooling.window.kernel).count();
-  std::size_t output = 0;
   std::vector<std::size_t> chosen;
-  for (std::int64_t plane = 0; plane < data.count(0, 2); ++plane) {
-    const std::int64_t first = plane * data.count(2, data.rank());
-    for (auto window = tap_offsets.begin(); window != tap_offsets.end(); window += taps) {
+  for (std::int64_t position = 0; position < positions.count(); ++position) {
+    const Ints covered = covered_offsets(pooling.window, data, positions, position);
+    for (std::int64_t plane = 0; plane < data.count(0, 2); ++plane) {
+      const std::int64_t first = plane * data.count(2, data.rank());
       chosen.clear();
-      for (const std::int64_t offset : std::span(window, window + taps)) {
-        if (offset >= 0) chosen.push_back(static_cast<std::size_t>(first + offset));
-      }
+      for (const std::int64_t offset : covered) chosen.push_back(static_cast<std::size_t>(first + offset));
       if (pooling.kind == Pool::maximum && !chosen.empty()) {
         for (const std::size_t at : chosen) {
           if (is_more_extreme(Reduction::maximum, x[at], x[chosen[0]])) chosen[0] = at;
@@ -33,7 +51,7 @@ void for_each_window(const Pooling& pooling, const Shape& data, const std::vecto
         chosen.resize(1);
       }
       const std::int64_t divisor = pooling.kind == Pool::mean_of_window ? taps : std::ssize(chosen);
-      body(output++, chosen, 1 / static_cast<double>(divisor));
+      body(static_cast<std::size_t>((plane * positions.count()) + position), chosen, 1 / static_cast<double>(divisor));
     }
   }
 }

@@ -16,6 +16,7 @@
 #include "core/backends/cpu/widen.h"
 #include "core/backends/reference.h"
 #include "core/base/error.h"
+#include "core/base/memory.h"
 #include "core/primitives/convolution.h"
 #include "core/primitives/elementwise.h"
 #include "core/primitives/flops.h"
@@ -170,6 +171,22 @@ class Compiler {
   std::unordered_map<const Instruction*, Fusion> fusions_;
 };
 
+/// Kernels make tables that grow with their operands. For a plan that could never run, those would fill the memory
+/// piece by piece, and the system would end the process before any allocation failed.
+void expect_room(const Program& program) {
+  static const std::size_t room = machine_memory_bytes();
+  for (const Instruction& instruction : program.instructions()) {
+    for (const auto* const values : {&instruction.inputs, &instruction.outputs}) {
+      for (const ValueId value : *values) {
+        const TensorType& type = program.type(value);
+        if (type.bytes() <= room) continue;
+        fail(Fault::out_of_memory, "out of memory: node {} needs {}, which is {} bytes, and the machine has {}",
+             quote(instruction.label), type, type.bytes(), room);
+      }
+    }
+  }
+}
+
 class CpuBackend final : public Backend {
  public:
   explicit CpuBackend(Device& device) : device_(device) {}
@@ -177,6 +194,7 @@ class CpuBackend final : public Backend {
   Device& device() const override { return device_; }
   bool supports(const Program& /*program*/, const Instruction& /*instruction*/) const override { return true; }
   Schedule compile(const Program& program, const CompileSettings& settings) const override {
+    expect_room(program);
     const Program prepared = recompute_activations(shrink_pooling_gradients(fuse_batch_norms(widen(program))));
     Schedule schedule;
     translate_onednn_errors([&] { schedule = Compiler(prepared, device_, settings).compile(); });

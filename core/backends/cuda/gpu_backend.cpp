@@ -44,7 +44,8 @@ AddSteps steps_for(const Instruction& instruction) {
   if (is_any<ArgReduce, Softmax, CumulativeSum, ArgSort>(instruction)) return add_along_axis;
   if (is_any<Gather>(instruction)) return add_gather;
   if (is_any<Scatter>(instruction)) return add_scatter;
-  if (is_any<CheckIndices>(instruction)) return add_check_indices;
+  if (const auto* const check = instruction.as<CheckIndices>())
+    return check->from_front ? add_on_host : add_check_indices;
   if (is_any<Convolution, ConvolutionDataGradient, ConvolutionWeightGradient>(instruction)) return add_convolution;
   if (is_any<MatMul>(instruction)) return add_matmul;
   if (is_any<Pooling, PoolingGradient>(instruction)) return add_pooling;

@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "core/formats/onnx/messages.h"
+#include "core/formats/onnx/wire.h"
 
 namespace mxcore::onnx {
 
@@ -21,6 +22,9 @@ ModelProto read_model_bytes(std::string_view bytes);
 
 /// Protobuf's readers refuse a larger message.
 inline constexpr std::uint64_t largest_message = (std::uint64_t{1} << 31U) - 1;
+
+/// The whole of a model as one message, which borrows the elements of its tensors.
+WireWriter encode_model(const ModelProto& model);
 
 /// Writes a model whole or not at all. If it would exceed `limit` bytes, its large tensors go to a second file beside
 /// it, "<path>.data".

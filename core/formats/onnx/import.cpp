@@ -50,7 +50,7 @@ bool free_batch(FlatGraph& graph, std::int64_t batch, const std::unordered_map<s
   std::vector<std::pair<NodeProto*, Ints>> edits;
   for (auto& [node, opset] : graph.steps) {
     const auto stored = node.op_type == "Reshape" ? graph.stored.find(node.inputs[1]) : graph.stored.end();
-    if (stored == graph.stored.end()) continue;
+    if (stored == graph.stored.end() || stored->second.value.tensor.count() > max_rank) continue;
     Ints target = stored->second.value.tensor.to_vector<std::int64_t>();
     if (graph.stored.contains(node.inputs[0]) || target.empty() || target[0] < 1) continue;
     const auto input = inputs.find(node.outputs[0]);

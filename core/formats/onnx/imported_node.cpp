@@ -49,6 +49,8 @@ Options spell(const AttributeProto& attribute) {
       return {{name, Spelling<Strings>::print(attribute.strings)}};
     default:
       if (attribute.type == AttributeType::tensor && attribute.tensors[0].tensor) {
+        // That of ConstantOfShape. A function could have a large one spelt out for each call.
+        if (attribute.tensors[0].tensor.count() != 1) fail("attribute {} must have one element", quote(name));
         return tensor_attributes(attribute.tensors[0].tensor);
       }
       fail(Fault::unsupported, "attribute {} is of a kind that mxcore cannot hold", quote(name));
@@ -95,6 +97,9 @@ AttributeProto tensor_attribute(const Node& node) {
 Options node_attributes(const NodeProto& node, std::int64_t opset) {
   Options attributes;
   for (const AttributeProto& attribute : node.attributes) attributes.merge(spell(attribute));
+  if (attributes.contains("output_count") || attributes.contains("absent_inputs")) {
+    fail(R"(ONNX has no attribute "output_count" or "absent_inputs")");
+  }
   attributes["input_count"] = text("{}", node.inputs.size());
   if (node.outputs.size() != 1) attributes["output_count"] = text("{}", node.outputs.size());
   Ints absent;

@@ -183,10 +183,12 @@ class ModelWriter {
 
 }  // namespace
 
+WireWriter encode_model(const ModelProto& model) { return ModelWriter().encode(model); }
+
 void write_model_file(const ModelProto& model, const std::string& path, std::uint64_t limit) {
   FileSet files;
   const FileSet::Sink sink = files.add(path);
-  WireWriter message = ModelWriter().encode(model);
+  WireWriter message = encode_model(model);
   if (message.size() > limit) {
     ModelWriter writer(file_name_of(path) + ".data");
     message = writer.encode(model);

@@ -89,7 +89,8 @@ Values reverse_sequences(const Call& call) {
   const Value x = call[0];
   const Ints axes = normalize_axes({call.integer("time_axis"), call.integer("batch_axis")}, x.rank());
   const Value steps = along_axis(iota(call.program(), DType::int64, x.shape()[axes[0]]), axes[0], x.rank());
-  const Value lengths = along_axis(reshape(cast(call[1], DType::int64), {x.shape()[axes[1]]}), axes[1], x.rank());
+  const Value given = checked_from_front(call[1], x.shape()[axes[0]] + 1);
+  const Value lengths = along_axis(reshape(given, {x.shape()[axes[1]]}), axes[1], x.rank());
   const Value sources = select(map(Function::less, steps, lengths), lengths - steps - 1, steps);
   return {gather_elements(x, with_leading_axes(sources, x.rank() - sources.rank()), axes[0])};
 }

@@ -60,6 +60,8 @@ class TableOperator final : public OnnxOperator {
 
   void validate() const override {
     const std::vector<Slot>& slots = kind_->slots;
+    if (absent_.size() > slots.size())
+      fail("{} of its inputs are left out, and it has only {}", absent_.size(), slots.size());
     if (input_count_ > std::ssize(slots) && (slots.empty() || !slots.back().repeated)) {
       fail("it has {} inputs, expected at most {}", input_count_, slots.size());
     }
@@ -78,6 +80,10 @@ class TableOperator final : public OnnxOperator {
       slots.push_back({slot.repeated ? text("{}{}", slot.name, input) : slot.name, slot.role});
     }
     return slots;
+  }
+
+  std::string count_attribute() const override {
+    return !kind_->slots.empty() && kind_->slots.back().repeated ? "input_count" : "";
   }
 
   Strings outputs() const override {

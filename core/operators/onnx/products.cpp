@@ -52,11 +52,11 @@ Values matrix_product(const Call& call) {
   const std::int64_t last = shape.rank() - 1;
   if (is_swapped(right) && right.rank() == 2) {
     const Value rows = matmul(reshape(left, {shape.count(0, last), shape[last]}), operand(right, 0), {.right = true});
-    return {reshape(rows, with_extent(shape, last, right.shape()[1]))};
+    return {cast(reshape(rows, with_extent(shape, last, right.shape()[1])), call[0].dtype())};
   }
   if (is_swapped(right) && right.rank() == shape.rank() &&
       right.shape().slice(0, last - 1) == shape.slice(0, last - 1)) {
-    return {matmul(left, operand(right, 0), {.right = true})};
+    return {cast(matmul(left, operand(right, 0), {.right = true}), call[0].dtype())};
   }
   return {cast(broadcast_matmul(left, right), call[0].dtype())};
 }
@@ -168,6 +168,8 @@ Values einstein_sum(const Call& call) {
   const std::string_view whole = equation;
   const std::vector<std::string_view> written = split(whole.substr(0, arrow), ',');
   if (written.size() != call.inputs().size()) fail("the equation {} has not a term for each input", quote(equation));
+  constexpr std::size_t most_terms = 1 << 10;  // Each product looks at all the terms after it.
+  if (written.size() > most_terms) fail(Fault::unsupported, "the equation may have at most {} terms", most_terms);
   std::vector<Term> terms;
   for (const Value input : call.inputs()) {
     terms.push_back({as_floating(input), spell_out(written[terms.size()], input.rank())});

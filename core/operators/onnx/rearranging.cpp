@@ -93,6 +93,7 @@ Values split_parts(const Call& call) {
   const auto refuse = [&] {
     fail("an extent of {} cannot be split into {} parts of {}", extent, count, tuple_text(sizes));
   };
+  if (std::ssize(sizes) != count) refuse();
   Values parts;
   std::int64_t begin = 0;
   for (const std::int64_t size : sizes) {
@@ -100,7 +101,7 @@ Values split_parts(const Call& call) {
     parts.push_back(slice_axis(call[0], axis, begin, begin + size));
     begin += size;
   }
-  if (begin != extent || std::ssize(parts) != count) refuse();
+  if (begin != extent) refuse();
   return parts;
 }
 

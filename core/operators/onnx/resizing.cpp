@@ -66,6 +66,7 @@ Taps blend_around(const Call& call, const Stretch& stretch, double place) {
   const bool cubic = call.word("mode") == "cubic";
   const double density = call.flag("antialias") ? std::min(stretch.scale, 1.0) : 1;
   const double radius = (cubic ? 2 : 1) / density;
+  if (radius > largest_known) fail(Fault::unsupported, "{} positions are too many to blend into one", 2 * radius);
   const auto last = static_cast<std::int64_t>(stretch.from) - 1;
   const bool skips_outside = call.flag("exclude_outside");
   Taps taps;
@@ -120,7 +121,8 @@ std::vector<Stretch> stretches_of(const Call& call) {
     return each.from == each.to && each.scale == 1 && each.start == 0 && each.end == 1;
   });
   for (const Stretch& each : stretches) {
-    if (each.from < 1 || !(each.to >= 1 && each.to <= largest_known) || !std::isfinite(each.start + each.end)) {
+    if (each.from < 1 || !(each.to >= 1 && each.to <= largest_known) ||
+        !std::isfinite((std::abs(each.start) + std::abs(each.end)) * each.from * each.to)) {
       fail("axis {} cannot be resized from {} to {}", each.axis, each.from, each.to);
     }
   }

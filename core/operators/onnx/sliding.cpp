@@ -9,6 +9,7 @@
 #include "core/operators/rules.h"
 #include "core/primitives/convolution.h"
 #include "core/primitives/elementwise.h"
+#include "core/primitives/indexing.h"
 #include "core/primitives/movement.h"
 #include "core/primitives/pooling.h"
 #include "core/primitives/reduction.h"
@@ -246,13 +247,14 @@ Values region_maxima(const Call& call) {
 }
 
 Values region_averages(const Call& call) {
+  expect_rank("X", call[0], 4, 4);
   expect_rank("rois", call[1], 2, 2);
   call.word("mode", {"avg"});
   const bool aligned = call.word("coordinate_transformation_mode", {"half_pixel", "output_half_pixel"}) == "half_pixel";
   Options attributes = region_attributes(call, {call.integer("output_height"), call.integer("output_width")});
   attributes["sample_ratio"] = text("{}", call.integer("sampling_ratio"));
   attributes["aligned"] = Spelling<bool>::print(aligned);
-  const Value images = along_axis(cast(call[2], call[1].dtype()), 0, 2);
+  const Value images = along_axis(cast(checked_from_front(call[2], call[0].shape()[0]), call[1].dtype()), 0, 2);
   return call.native("_contrib_ROIAlign", attributes, {call[0], concat({images, call[1]}, 1)});
 }
 

@@ -1,6 +1,7 @@
 sources = files(
   'array_file_test.cpp',
   'checkpoint_paths_test.cpp',
+  'hostile_graph_test.cpp',
   'image_record_test.cpp',
   'model_file_test.cpp',
   'onnx_file_test.cpp',

@@ -1,6 +1,7 @@
 #include "core/formats/onnx/export/algebra.h"
 
 #include <algorithm>
+#include <functional>
 #include <utility>
 
 #include "core/base/error.h"
@@ -21,6 +22,15 @@ Term compare(std::string_view op_type, const Operand& left, const Operand& right
   Term result = combine(op_type, left, right);
   result.dtype = DType::boolean;
   return result;
+}
+
+/// Attributes that inference could not check, beside extents that are free, may be any number.
+template <class Operation>
+std::int64_t exact(std::int64_t left, std::int64_t right, Operation operation) {
+  // This type holds every 64-bit integer.
+  const long double result = operation(static_cast<long double>(left), static_cast<long double>(right));
+  if (result < INT64_MIN || result > INT64_MAX) fail("an extent that follows from {} and {} is too large", left, right);
+  return operation(left, right);
 }
 
 Extent computed(std::string_view op_type, const Extent& left, const Extent& right) {
@@ -96,23 +106,23 @@ Term select(const Term& condition, const Operand& chosen, const Operand& otherwi
 }
 
 Extent operator+(const Extent& left, const Extent& right) {
-  if (left.known && right.known) return *left.known + *right.known;
+  if (left.known && right.known) return exact(*left.known, *right.known, std::plus());
   return left.known == 0 ? right : right.known == 0 ? left : computed("Add", left, right);
 }
 
 Extent operator-(const Extent& left, const Extent& right) {
-  if (left.known && right.known) return *left.known - *right.known;
+  if (left.known && right.known) return exact(*left.known, *right.known, std::minus());
   return right.known == 0 ? left : computed("Sub", left, right);
 }
 
 Extent operator*(const Extent& left, const Extent& right) {
-  if (left.known && right.known) return *left.known * *right.known;
+  if (left.known && right.known) return exact(*left.known, *right.known, std::multiplies());
   return left.known == 1 ? right : right.known == 1 ? left : computed("Mul", left, right);
 }
 
 Extent operator/(const Extent& left, const Extent& right) {
   if (right.known == 0) fail("an extent would be divided by 0");
-  if (left.known && right.known) return *left.known / *right.known;
+  if (left.known && right.known) return exact(*left.known, *right.known, std::divides());
   return right.known == 1 ? left : computed("Div", left, right);
 }
 

@@ -13,7 +13,8 @@ std::int64_t Term::rank() const {
 }
 
 std::int64_t Term::axis(std::int64_t from_either_end) const {
-  return from_either_end < 0 ? normalize_axis(from_either_end, rank()) : from_either_end;
+  // Inference has not checked the axis if another input of the node has no known rank.
+  return shape || from_either_end < 0 ? normalize_axis(from_either_end, rank()) : from_either_end;
 }
 
 Attribute::Attribute(std::string name, std::int64_t value)

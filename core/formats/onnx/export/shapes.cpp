@@ -66,7 +66,8 @@ Term reshape_like(const Call& call) {
   const Term& left = call.inputs[0];
   const Term& right = call.inputs[1];
   const auto bound = [&](std::string_view name, const Term& x, std::int64_t usual) {
-    return x.axis(call.optional_integer(name).value_or(usual));
+    const std::int64_t axis = call.optional_integer(name).value_or(usual);
+    return axis < 0 ? x.axis(axis) : axis;
   };
   const Extents taken = extents_of(right, bound("rhs_begin", right, 0), bound("rhs_end", right, right.rank()));
   return reshape_to_output(call, joined(joined(extents_of(left, 0, bound("lhs_begin", left, 0)), taken),

@@ -82,7 +82,7 @@ void Signature::adopt_imported_shapes() {
     std::optional<Shape>& shape = inputs_[input].type.shape;
     if (shape) continue;
     shape = declared(inputs_[input].name).shape;
-    if (shape) freed[input].type.shape = with_extent(*shape, 0, unknown);
+    if (shape) freed[input].type.shape = shape->rank() == 0 ? *shape : with_extent(*shape, 0, unknown);
   }
   if (trial(freed, 2, usual_side) && trial(freed, 3, usual_side)) inputs_ = std::move(freed);
 }

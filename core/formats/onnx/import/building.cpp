@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <ranges>
 #include <unordered_map>
+#include <unordered_set>
 #include <utility>
 
 #include "core/base/error.h"
@@ -25,6 +27,31 @@ struct Use {
   bool decides_shape = false;
   bool is_output = false;
 };
+
+/// What the names of one tensor have in common. A few bytes of a file can give it another name, so nothing that costs
+/// as much as its elements is done for each.
+struct Shared {
+  std::optional<bool> is_finite;
+  Entry in_graph;
+  Entry with_weights;
+};
+
+/// Copies share their elements at first, but each is packed, trained and saved by itself. A model that is exported
+/// before training may well have the same weights in all its layers.
+void expect_few_copies(const NamedTensors& weights) {
+  constexpr double most_copies = 256;
+  constexpr double always_allowed = 64 << 20;
+  std::unordered_set<const void*> seen;
+  double held = 0;
+  double named = 0;
+  for (const auto& [name, tensor] : weights) {
+    named += static_cast<double>(tensor.bytes());
+    if (seen.insert(tensor.address()).second) held += static_cast<double>(tensor.bytes());
+  }
+  if (named <= std::max(always_allowed, most_copies * held)) return;
+  fail(Fault::unsupported, "its {:.0f} bytes of weights are copied to {:.0f}, which is more than the limit of {} times",
+       held, named, most_copies);
+}
 
 Symbol apply(std::string_view op_type, std::string name, Options attributes, std::vector<Entry> inputs) {
   return Symbol::apply(find_operator(op_type, Domain::onnx), std::move(name), std::move(attributes), std::move(inputs));
@@ -70,6 +97,7 @@ class Builder {
     std::vector<Entry> outputs;
     outputs.reserve(model_.graph.outputs.size());
     for (const ValueInfoProto& output : model_.graph.outputs) outputs.push_back(entry(output.name));
+    expect_few_copies(weights_);
     return {Symbol(std::move(outputs)), std::move(weights_)};
   }
 
@@ -150,13 +178,18 @@ class Builder {
     return value.tensor;
   }
 
+  Shared& shared(const Tensor& values) { return shared_[{values.address(), values.shape().extents()}]; }
+
   /// Exporters also write the numbers of formulas as initializers, and some write all weights as Constant nodes.
   bool is_learned(const std::string& name) {
     const Tensor& values = tensor(name);
     const Use& use = uses_[name];
     if (!is_floating(values.dtype()) || values.shape().rank() == 0 || values.count() == 0) return false;
     if (use.decides_shape || (has_initial_weights_ && !graph_.stored.at(name).is_initializer)) return false;
-    return use.is_parameter || has_parameter_name(name) || (values.count() > 1 && is_finite(values));
+    if (use.is_parameter || has_parameter_name(name)) return true;
+    std::optional<bool>& finite = shared(values).is_finite;
+    if (!finite) finite = is_finite(values);
+    return values.count() > 1 && *finite;
   }
 
   Entry weight(std::string name, const Tensor& values, Options attributes = {}) {
@@ -175,11 +208,12 @@ class Builder {
 
   Entry constant(const std::string& name) {
     const Tensor& values = tensor(name);
-    if (values.count() <= (uses_[name].decides_shape ? largest_known : largest_in_graph)) {
-      return apply("Constant", name, tensor_attributes(values), {}).only_output();
-    }
+    const bool is_in_graph = values.count() <= (uses_[name].decides_shape ? largest_known : largest_in_graph);
+    Entry& first = is_in_graph ? shared(values).in_graph : shared(values).with_weights;
+    if (first.node) return identity(name, first);
+    if (is_in_graph) return first = apply("Constant", name, tensor_attributes(values), {}).only_output();
     const Entry stored = weight(graph_.names.fresh(name + "_stored"), values);
-    return apply("Constant", name, {{"input_count", "1"}}, {stored}).only_output();
+    return first = apply("Constant", name, {{"input_count", "1"}}, {stored}).only_output();
   }
 
   Entry input_variable(const ValueInfoProto& input) const {
@@ -209,6 +243,7 @@ class Builder {
   std::unordered_map<std::string, Use> uses_;
   std::unordered_map<const Step*, std::vector<InputSlot>> slots_;
   std::unordered_map<std::string, Entry> entries_;
+  std::map<std::pair<const void*, Ints>, Shared> shared_;
   /// What is wired to an optional input that is left out.
   Entry nothing_;
   NamedTensors weights_;
