@@ -26,6 +26,10 @@ foreach folder : core_folders
     dependencies: [core_up_to[up_to], gtest_dep],
   )
   test(folder, program, kwargs: test_options)
+  if folder == 'operators'
+    # The fuzzers make their seeds from these.
+    operator_rows = program.extract_objects(row_sources)
+  endif
 endforeach
 
 # These see only what a user sees: the public headers and the shared library.

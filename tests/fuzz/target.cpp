@@ -51,7 +51,8 @@ bool attempt_allowing(bool (*is_allowed)(Fault), const std::function<void()>& bo
 
 Targets all_targets() {
   Targets all;
-  for (const auto group : {array_targets, states_targets, record_targets, table_targets, image_targets}) {
+  for (const auto group :
+       {graph_targets, array_targets, states_targets, record_targets, table_targets, image_targets}) {
     for (const Target& target : group()) all.push_back(target);
   }
   return all;

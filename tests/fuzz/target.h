@@ -26,6 +26,7 @@ struct Target {
 using Targets = std::vector<Target>;
 
 Targets array_targets();
+Targets graph_targets();
 Targets image_targets();
 Targets record_targets();
 Targets states_targets();

@@ -77,5 +77,6 @@ Rows mathematics_rows();
 Rows movement_rows();
 Rows reduction_rows();
 Rows sequence_model_rows();
+const Rows& all_rows();
 
 }  // namespace mxcore::table

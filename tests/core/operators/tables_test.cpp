@@ -9,18 +9,6 @@
 namespace mxcore::table {
 namespace {
 
-const Rows& all_rows() {
-  static const Rows rows = [] {
-    Rows joined;
-    for (const auto table : {detection_rows, elementwise_rows, image_rows, indexing_rows, layer_rows, loss_rows,
-                             mathematics_rows, movement_rows, reduction_rows, sequence_model_rows}) {
-      for (Row& row : table()) joined.push_back(std::move(row));
-    }
-    return joined;
-  }();
-  return rows;
-}
-
 class Table : public testing::TestWithParam<std::string> {};
 
 TEST_P(Table, Holds) {
