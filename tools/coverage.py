@@ -15,6 +15,7 @@ from tools.testing import run_tests
 from tools.toolchain import Toolchain
 
 MEASURED = ("core", "capi")
+UNMEASURED = "/toolchains/|/source/(tests|examples|bindings)/"
 
 
 def measure_coverage(toolchain: Toolchain, names: Sequence[str], arguments: Sequence[str]) -> int:
@@ -32,7 +33,7 @@ def measure_coverage(toolchain: Toolchain, names: Sequence[str], arguments: Sequ
     objects = [f"--object={target.files[0]}" for target in linked if target.files[0].exists()]
 
     def llvm_cov(*command: str) -> str:
-        options = [f"--instr-profile={profile}", *objects, "--ignore-filename-regex=(^/|source/(tests|examples)/)"]
+        options = [f"--instr-profile={profile}", *objects, f"--ignore-filename-regex={UNMEASURED}"]
         return output_of([build.llvm_tools / "llvm-cov", *command, *options], "llvm-cov", folder=build.folder)
 
     files = json.loads(llvm_cov("export", "--summary-only"))["data"][0]["files"]

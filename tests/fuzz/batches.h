@@ -12,11 +12,11 @@ namespace mxcore::fuzz {
 inline bool take_batches(std::string_view iterator_name, const Options& options) {
   constexpr int most_batches = 4;
   int taken = 0;
-  return attempt([&] {
-           const std::unique_ptr<Iterator> iterator = create_iterator(iterator_name, options);
-           while (taken < most_batches && iterator->next()) ++taken;
-         }) &&
-         taken > 0;
+  const bool went_well = attempt([&] {
+    const std::unique_ptr<Iterator> iterator = create_iterator(iterator_name, options);
+    while (taken < most_batches && iterator->next()) ++taken;
+  });
+  return went_well && taken > 0;
 }
 
 }  // namespace mxcore::fuzz

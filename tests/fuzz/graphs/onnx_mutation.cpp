@@ -35,6 +35,7 @@ class Mutator {
 
   std::vector<Tensor*> tensors() {
     std::vector<Tensor*> all;
+    all.reserve(graph_.initializers.size());
     for (TensorProto& each : graph_.initializers) all.push_back(&each.tensor);
     for (NodeProto& node : graph_.nodes) {
       for (AttributeProto& attribute : node.attributes) {
