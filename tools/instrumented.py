@@ -132,6 +132,10 @@ class InstrumentedBuild(Build):
             output_of([*command, "-x", "c++-header", source, "-o", result], "precompiling headers")
             Path(f"{result}.sum").write_text(self._key + level)  # ccache reads this in place of the header
 
+    def _meson_environment(self) -> dict[str, str]:
+        # The generator of the Python package loads libcore into a Python that has no sanitizer.
+        return {**super()._meson_environment(), "ASAN_OPTIONS": "verify_asan_link_order=0:detect_leaks=0"}
+
     def _setup_options(self) -> list[str]:
         # GCC's build and clang-tidy hold the warnings.
         options = {"optimization": 1, "warning_level": 0, "fuzzers": self.kind is ADDRESS}

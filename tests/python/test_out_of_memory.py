@@ -1,5 +1,7 @@
 """Memory that really runs out. tests/exhaustion fails each allocation of the library's own in turn."""
 
+import os
+
 import numpy as np
 import pytest
 
@@ -64,6 +66,7 @@ def test_a_predictor_outlives_a_request_that_is_too_large():
     assert predictor.run(np.ones(3))[0] == 27
 
 
+@pytest.mark.skipif("libclang_rt" in os.environ.get("LD_PRELOAD", ""), reason="a sanitizer has its own allocator")
 def test_small_allocations_run_out_while_a_long_graph_loads(run_python, tmp_path):
     chain = mx.sym.var("data")
     for _ in range(3000):
