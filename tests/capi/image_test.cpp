@@ -9,10 +9,6 @@
 namespace owned {
 namespace {
 
-using Batch = Owned<core_batch, core_batch_free>;
-using Bytes = Owned<core_bytes, core_bytes_free>;
-using Iterator = Owned<core_iterator, core_iterator_free>;
-using Writer = Owned<core_record_writer, core_record_writer_free>;
 using testing::ElementsAre;
 
 constexpr int64_t height = 20;

@@ -33,13 +33,21 @@ class Owned {
   Handle* handle_ = nullptr;
 };
 
+using Batch = Owned<core_batch, core_batch_free>;
+using Bytes = Owned<core_bytes, core_bytes_free>;
+using Initializer = Owned<core_initializer, core_initializer_free>;
+using Iterator = Owned<core_iterator, core_iterator_free>;
+using Metric = Owned<core_metric, core_metric_free>;
 using Model = Owned<core_model, core_model_free>;
+using Optimizer = Owned<core_optimizer, core_optimizer_free>;
 using Predictor = Owned<core_predictor, core_predictor_free>;
 using Strings = Owned<core_strings, core_strings_free>;
 using Symbol = Owned<core_symbol, core_symbol_free>;
 using Tensor = Owned<core_tensor, core_tensor_free>;
 using Tensors = Owned<core_tensors, core_tensors_free>;
+using Trainer = Owned<core_trainer, core_trainer_free>;
 using Types = Owned<core_types, core_types_free>;
+using Writer = Owned<core_record_writer, core_record_writer_free>;
 
 inline testing::AssertionResult ok(core_status status) {
   return status == CORE_OK ? testing::AssertionSuccess() : testing::AssertionFailure() << core_last_error();

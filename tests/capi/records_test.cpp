@@ -10,10 +10,8 @@
 namespace owned {
 namespace {
 
-using Bytes = Owned<core_bytes, core_bytes_free>;
 using Reader = Owned<core_record_reader, core_record_reader_free>;
 using Index = Owned<core_record_index, core_record_index_free>;
-using Writer = Owned<core_record_writer, core_record_writer_free>;
 
 class Records : public NoLeaks {
  public:

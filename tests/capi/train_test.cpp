@@ -13,13 +13,7 @@ namespace {
 using namespace owned;
 using testing::ElementsAre;
 
-using Batch = Owned<core_batch, core_batch_free>;
-using Initializer = Owned<core_initializer, core_initializer_free>;
-using Iterator = Owned<core_iterator, core_iterator_free>;
-using Metric = Owned<core_metric, core_metric_free>;
-using Optimizer = Owned<core_optimizer, core_optimizer_free>;
 using Schedule = Owned<core_schedule, core_schedule_free>;
-using Trainer = Owned<core_trainer, core_trainer_free>;
 
 /// Keys and values in turn, for the length of one call.
 struct Pairs {

@@ -14,14 +14,6 @@ namespace owned {
 namespace {
 
 using allocator::Shortage;
-using Batch = Owned<core_batch, core_batch_free>;
-using Bytes = Owned<core_bytes, core_bytes_free>;
-using Initializer = Owned<core_initializer, core_initializer_free>;
-using Iterator = Owned<core_iterator, core_iterator_free>;
-using Metric = Owned<core_metric, core_metric_free>;
-using Optimizer = Owned<core_optimizer, core_optimizer_free>;
-using Trainer = Owned<core_trainer, core_trainer_free>;
-using Writer = Owned<core_record_writer, core_record_writer_free>;
 
 constexpr const char* graph = R"json({"nodes": [
   {"op": "null", "name": "data", "inputs": []},
