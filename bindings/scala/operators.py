@@ -56,7 +56,7 @@ def _for_symbols(name: str, operator: Operator) -> str:
         inputs, listed = [Parameter("inputs", "Seq[Symbol]")], "inputs.map(Some(_))"
 
     options = _options(operator)
-    parameters = _in_order([*inputs, *options, replace(NAME, default=None) if makes_variables else NAME], inputs)
+    parameters = _in_order(inputs, options, replace(NAME, default=None) if makes_variables else NAME)
     call = f'Symbol.node("{operator.name}", {listed}, {_settings(operator, options)}, name)'
     return declaration(f"final def {name}", operator.summary, parameters, f": Symbol =\n  {call}")
 
@@ -77,7 +77,7 @@ def _for_tensors(name: str, operator: Operator) -> str:
     several = operator.name in SEVERAL_OUTPUTS or any(each.key == "num_outputs" for each in options)
     result, runner = ("Tensors", "invoke") if several else ("Tensor", "result")
     call = f'Tensor.{runner}("{operator.name}", {listed}, {_settings(operator, options, *derived)}, options)'
-    parameters = _in_order([*inputs, *options, RUN_OPTIONS], inputs)
+    parameters = _in_order(inputs, options, RUN_OPTIONS)
     return declaration(f"final def {name}", operator.summary, parameters, f": {result} =\n  {call}")
 
 
@@ -99,6 +99,7 @@ def _settings(operator: Operator, options: Sequence[Parameter], *more: str) -> s
     return settings(options, *count, *more)
 
 
-def _in_order(parameters: list[Parameter], inputs: list[Parameter]) -> list[Parameter]:
-    """All that is required, then the other inputs, then the other options."""
-    return sorted(parameters, key=lambda each: (each.default is not None, each not in inputs))
+def _in_order(inputs: list[Parameter], options: list[Parameter], common: Parameter) -> list[Parameter]:
+    """All that is required, and then the rest. The options end the list, so that one more moves no parameter."""
+    required = [each for each in (*inputs, *options, common) if each.default is None]
+    return required + [each for each in (*inputs, common, *options) if each.default is not None]
