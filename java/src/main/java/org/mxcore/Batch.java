@@ -17,8 +17,8 @@ public final class Batch extends Handle {
     }
 
     /**
-     * A batch that refers to the tensors, without a copy. Labels are paired with outputs in order, so give several in a
-     * {@code LinkedHashMap}: the order of {@code Map.of} changes from run to run.
+     * A batch that refers to the tensors, without a copy. Labels are paired with outputs in order, so several must be
+     * in a map that has one, such as a {@code LinkedHashMap}. A {@code HashMap} or {@code Map.of} is refused.
      */
     public static Batch of(Map<String, Tensor> data, Map<String, Tensor> labels) {
         return of(data, labels, 0);
@@ -27,7 +27,7 @@ public final class Batch extends Handle {
     /** The same where the last {@code padding} rows only fill the batch up. */
     public static Batch of(Map<String, Tensor> data, Map<String, Tensor> labels, long padding) {
         try (Temporary dataList = Lists.tensors(data);
-                Temporary labelList = Lists.tensors(labels)) {
+                Temporary labelList = Lists.labels(labels)) {
             return new Batch(Native.batch_create(dataList, labelList, padding)[0], Owner.CALLER);
         }
     }

@@ -40,12 +40,12 @@ public final class DataIterator extends Handle implements Iterable<Batch> {
     }
 
     /**
-     * An "NDArrayIter" over the rows of named CPU tensors, which it refers to without a copy. The order of several
-     * labels matters, as for {@link Batch#of(Map, Map)}.
+     * An "NDArrayIter" over the rows of named CPU tensors, which it refers to without a copy. Several labels must
+     * be in a map that has an order, as for {@link Batch#of(Map, Map)}.
      */
     public static DataIterator of(Map<String, Tensor> data, Map<String, Tensor> labels, Map<String, ?> options) {
         try (Temporary dataList = Lists.tensors(data);
-                Temporary labelList = Lists.tensors(labels)) {
+                Temporary labelList = Lists.labels(labels)) {
             return new DataIterator(Native.iterator_from_tensors(dataList, labelList, Spelling.of(options))[0]);
         }
     }

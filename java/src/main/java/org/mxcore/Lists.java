@@ -2,10 +2,13 @@ package org.mxcore;
 
 import java.util.ArrayList;
 import java.util.Collections;
+import java.util.Comparator;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.Spliterator;
+import java.util.TreeMap;
 import java.util.function.BiConsumer;
 import java.util.function.Consumer;
 
@@ -15,11 +18,37 @@ final class Lists {
 
     private Lists() {}
 
+    /**
+     * In the map's own order, or if it has none, in that of the names. The order of {@code Map.of} changes from run to
+     * run, and would reach saved files, an iterator's fingerprint and the sum in a global norm.
+     */
     static Temporary tensors(Map<String, Tensor> tensors) {
+        Map<String, Tensor> ordered = hasOrder(tensors) ? tensors : byName(tensors);
         return filled(
                 emptyTensors(),
-                list -> tensors.forEach(
+                list -> ordered.forEach(
                         (name, tensor) -> Native.tensors_append(list, name, Objects.requireNonNull(tensor, name))));
+    }
+
+    /** Labels are paired with outputs by position, so any order but the caller's would give wrong metrics. */
+    static Temporary labels(Map<String, Tensor> labels) {
+        if (!hasOrder(labels)) {
+            throw new MxException.InvalidArgument("the labels " + byName(labels).keySet()
+                    + " are in a map that has no order, but labels are paired with outputs in order;"
+                    + " give them in a LinkedHashMap");
+        }
+        return tensors(labels);
+    }
+
+    /** Java 17 has no SequencedMap, and this also sees through wrappers such as {@code unmodifiableMap}. */
+    private static boolean hasOrder(Map<String, Tensor> tensors) {
+        return tensors.size() < 2 || tensors.entrySet().spliterator().hasCharacteristics(Spliterator.ORDERED);
+    }
+
+    private static Map<String, Tensor> byName(Map<String, Tensor> tensors) {
+        Map<String, Tensor> sorted = new TreeMap<>(Comparator.nullsFirst(Comparator.<String>naturalOrder()));
+        sorted.putAll(tensors);
+        return sorted;
     }
 
     static Temporary tensors(List<Tensor> tensors) {

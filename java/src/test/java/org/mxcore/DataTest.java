@@ -11,7 +11,10 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.Collections;
+import java.util.HashMap;
 import java.util.Iterator;
+import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
@@ -38,6 +41,40 @@ class DataTest extends NativeTest {
             }
             assertEquals(List.of("0 0", "2 0", "4 1"), seen);
             assertEquals(before, Mxcore.liveHandles());
+        }
+    }
+
+    /** A HashMap too gives "q" before "b". */
+    private static Map<String, Tensor> twoTensorsIn(Map<String, Tensor> map) {
+        map.put("q", floats(Shape.of(1), 1));
+        map.put("b", floats(Shape.of(1), 2));
+        return map;
+    }
+
+    @Test
+    void aMapKeepsItsOrderAndOneWithoutGoesByName(@TempDir Path folder) {
+        Map<String, Tensor> ordered = Collections.unmodifiableMap(twoTensorsIn(new LinkedHashMap<>()));
+        assertEquals(List.of("q", "b"), Batch.of(ordered, Map.of()).data().names());
+        for (Map<String, Tensor> unordered : List.of(twoTensorsIn(new HashMap<>()), Map.copyOf(ordered))) {
+            assertEquals(List.of("b", "q"), Batch.of(unordered, Map.of()).data().names());
+            Tensors.save(folder.resolve("saved.params"), unordered);
+            assertEquals(
+                    List.of("b", "q"),
+                    Tensors.load(folder.resolve("saved.params")).names());
+        }
+    }
+
+    @Test
+    void severalLabelsNeedAMapWithAnOrder() {
+        Map<String, Tensor> data = Map.of("data", floats(Shape.of(1), 0));
+        Map<String, Tensor> ordered = twoTensorsIn(new LinkedHashMap<>());
+        assertEquals(List.of("q", "b"), Batch.of(data, ordered).labels().names());
+        for (Map<String, Tensor> labels : List.of(new HashMap<>(ordered), Map.copyOf(ordered))) {
+            String message = assertThrows(MxException.InvalidArgument.class, () -> Batch.of(data, labels))
+                    .getMessage();
+            assertTrue(message.contains("[b, q]") && message.contains("LinkedHashMap"), message);
+            assertThrows(
+                    MxException.InvalidArgument.class, () -> DataIterator.of(data, labels, Map.of("batch_size", 1)));
         }
     }
 

@@ -2,7 +2,7 @@ package org.mxcore.scala
 
 import java.{util => ju}
 
-import scala.collection.immutable.SeqMap
+import scala.collection.immutable.{HashMap, SeqMap}
 import scala.jdk.CollectionConverters._
 
 import org.{mxcore => jvm}
@@ -20,6 +20,15 @@ private[scala] object Convert {
   def options(pairs: Iterable[(String, Any)]): ju.Map[String, Any] = named(pairs)(plain)
 
   def tensors(pairs: Iterable[(String, Tensor)]): ju.Map[String, jvm.Tensor] = named(pairs)(_.asJava)
+
+  /** `Map(...)` keeps the order of up to four entries, and beyond that is a `HashMap`. */
+  def labels(pairs: Map[String, Tensor]): ju.Map[String, jvm.Tensor] = {
+    require(
+      pairs.size < 2 || !pairs.isInstanceOf[HashMap[_, _]],
+      "the labels are in a map that has no order, but labels are paired with outputs in order; give them in a SeqMap"
+    )
+    tensors(pairs)
+  }
 
   def shapes(pairs: Iterable[(String, Shape)]): ju.Map[String, jvm.Shape] = named(pairs)(_.asJava)
 

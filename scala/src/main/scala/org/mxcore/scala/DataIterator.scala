@@ -64,7 +64,7 @@ object DataIterator extends DataIterators {
       labels: Map[String, Tensor],
       options: Iterable[(String, Any)]
   ): DataIterator =
-    new DataIterator(jvm.DataIterator.of(Convert.tensors(data), Convert.tensors(labels), Convert.options(options)))
+    new DataIterator(jvm.DataIterator.of(Convert.tensors(data), Convert.labels(labels), Convert.options(options)))
 }
 
 /** Named data and labels with one sample in each row. It closes the tensors that it gives out with itself. */
@@ -84,7 +84,7 @@ final class Batch(val asJava: jvm.Batch) extends Resource {
 
 object Batch {
 
-  /** Refers to the tensors, without a copy. Labels are paired with outputs in order, so several want a `SeqMap`. */
+  /** Refers to the tensors, without a copy. Labels are paired with outputs in order, so over four need a `SeqMap`. */
   def apply(data: Map[String, Tensor], labels: Map[String, Tensor] = Map.empty, padding: Long = 0): Batch =
-    new Batch(jvm.Batch.of(Convert.tensors(data), Convert.tensors(labels), padding))
+    new Batch(jvm.Batch.of(Convert.tensors(data), Convert.labels(labels), padding))
 }

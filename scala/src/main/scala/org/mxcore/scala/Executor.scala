@@ -20,7 +20,7 @@ final class Executor(val asJava: jvm.Executor) extends Resource {
   def reshape(inputs: (String, Shape)*): Unit = asJava.reshape(Convert.shapes(inputs))
 
   /** Copies tensors into the variables of their names. To a GPU, they travel while it works on earlier passes. */
-  def feed(inputs: (String, Tensor)*): Unit = asJava.feed(Convert.tensors(inputs.toMap))
+  def feed(inputs: (String, Tensor)*): Unit = asJava.feed(Convert.tensors(inputs))
 
   /** Computes the outputs; for `training`, with batch statistics and dropout. */
   def forward(training: Boolean = false): Unit = asJava.forward(training)

@@ -2,6 +2,7 @@ package org.mxcore.scala
 
 import java.nio.file.Files
 
+import scala.collection.immutable.SeqMap
 import scala.util.Using
 
 import org.mxcore.Mxcore
@@ -35,6 +36,17 @@ class TrainingSuite extends LeakFreeSuite {
     assertEquals(data.position, Position(epoch = 1, sample = 0))
     data.seek(Position(epoch = 1, sample = 2))
     assertValues(data.nextBatch().get.labels("y_label"), 1, 3)
+  }
+
+  check("labels keep the order in which they were written, or are refused") {
+    val data = Map("x" -> floats(0))
+    val names = Vector("e", "d", "c", "b", "a")
+    val labels = names.map(_ -> floats(1))
+    assertEquals(Batch(data, labels.take(4).toMap).labels.names, names.take(4))
+    assertEquals(Batch(data, SeqMap.from(labels)).labels.names, names)
+    def refusal(call: => Any) = intercept[IllegalArgumentException](call).getMessage
+    assert(refusal(Batch(data, labels.toMap)).contains("SeqMap"))
+    assert(refusal(DataIterator.ndArray(data, labels.toMap, batchSize = 1)).contains("SeqMap"))
   }
 
   check("one step is that worked out by hand") {
