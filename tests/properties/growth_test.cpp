@@ -1,6 +1,4 @@
 // The cost of a graph is linear in its size, and its depth takes no stack.
-#include <pthread.h>
-
 #include <ctime>
 #include <map>
 
@@ -11,6 +9,7 @@
 #include "core/formats/onnx/import.h"
 #include "core/predict/predictor.h"
 #include "tests/core/graph/graphs.h"
+#include "tests/core/support/large_graphs.h"
 #include "tests/core/support/scratch_folder.h"
 #include "tests/core/support/tensors.h"
 #include "tests/properties/draws.h"
@@ -166,27 +165,14 @@ Costs live_through(Subject (*make)(int), int nodes) {
   return costs;
 }
 
-/// A JVM's threads have four times as much by default.
-void on_a_small_stack(std::function<void()> body) {
-  pthread_attr_t attributes;
-  ASSERT_EQ(pthread_attr_init(&attributes), 0);
-  ASSERT_EQ(pthread_attr_setstacksize(&attributes, std::size_t{256} << 10U), 0);
-  const auto run = [](void* function) -> void* {
-    EXPECT_NO_THROW((*static_cast<std::function<void()>*>(function))());
-    return nullptr;
-  };
-  pthread_t thread{};
-  ASSERT_EQ(pthread_create(&thread, &attributes, run, &body), 0);
-  pthread_join(thread, nullptr);
-  pthread_attr_destroy(&attributes);
-}
-
 /// A quadratic part would cost each node 20 times as much in the larger graph. Caches account for a few times.
+/// Under a sanitizer only the smaller one lives, and only its results are judged.
 void expect_linear(Subject (*make)(int), int nodes) {
   on_a_small_stack([&] {
     constexpr int factor = 20;
     constexpr double noise = 0.05;
     const Costs small = live_through(make, nodes / factor);
+    if (is_sanitized) return;
     for (const auto& [part, seconds] : live_through(make, nodes)) {
       EXPECT_LT(seconds, (6 * factor * small.at(part)) + noise) << part;
       testing::Test::RecordProperty(part.substr(0, part.find(' ')), text("{:.3f} {:.3f}", small.at(part), seconds));

@@ -1,9 +1,8 @@
 #include "core/formats/symbol_json.h"
 
-#include <pthread.h>
-
 #include "core/base/file.h"
 #include "tests/core/graph/graphs.h"
+#include "tests/core/support/large_graphs.h"
 
 namespace mxcore::graphs {
 namespace {
@@ -151,7 +150,7 @@ TEST(SymbolJson, ACutAtAnyLengthIsAnError) {
 }
 
 void use_a_very_long_chain() {
-  constexpr std::size_t length = 100000;
+  constexpr std::size_t length = test::is_sanitized ? 5000 : 100000;
   Symbol chain = var("x");
   for (std::size_t index = 0; index < length; ++index) chain = node("relu", "r", {chain});
   chain = node("elemwise_add", "sum", {chain, var("y")});
@@ -161,19 +160,7 @@ void use_a_very_long_chain() {
   EXPECT_EQ(type_in(infer_types(loaded, {shaped("y", {2, 3})}).variables, "z"), "float32[2, 3]");
 }
 
-TEST(SymbolJson, AVeryLongChainNeedsLittleStack) {
-  pthread_attr_t attributes;
-  ASSERT_EQ(pthread_attr_init(&attributes), 0);
-  ASSERT_EQ(pthread_attr_setstacksize(&attributes, 512 * 1024), 0);
-  const auto body = [](void* /*unused*/) -> void* {
-    EXPECT_NO_THROW(use_a_very_long_chain());
-    return nullptr;
-  };
-  pthread_t thread{};
-  ASSERT_EQ(pthread_create(&thread, &attributes, body, nullptr), 0);
-  pthread_join(thread, nullptr);
-  pthread_attr_destroy(&attributes);
-}
+TEST(SymbolJson, AVeryLongChainNeedsLittleStack) { test::on_a_small_stack(use_a_very_long_chain); }
 
 }  // namespace
 }  // namespace mxcore::graphs
