@@ -3,8 +3,10 @@
 #include <array>
 #include <optional>
 
+#include "core/data/images/codecs.h"
 #include "core/data/images/encoded_image.h"
 #include "core/data/images/preprocessor.h"
+#include "tests/fuzz/bytes.h"
 #include "tests/fuzz/sample_images.h"
 #include "tests/fuzz/target.h"
 
@@ -59,12 +61,28 @@ bool run_jpeg(std::string_view input) {
   return true;
 }
 
+/// libpng would refuse nearly any change for its checksum, so each chunk gets the true one.
+bool run_png(std::string_view input) {
+  std::string bytes(input);
+  for (std::size_t chunk = 8; chunk + 12 <= bytes.size();) {
+    const std::size_t end = chunk + 8 + read_number(bytes, chunk, 4, true);
+    if (end + 4 > bytes.size()) break;
+    const std::string reversed = number_bytes(crc_of(bytes.substr(chunk + 4, end - chunk - 4)), 4);
+    bytes.replace(end, 4, std::string(reversed.rbegin(), reversed.rend()));
+    chunk = end + 4;
+  }
+  return input.starts_with("\x89PNG") && follow_image(bytes);
+}
+
 }  // namespace
 
 Targets image_targets() {
   return {{"bmp", [] { return sample_images(".bmp"); },
            [](std::string_view input) { return input.starts_with("BM") && follow_image(input); }},
-          {"jpeg", [] { return sample_images(".jpg"); }, run_jpeg}};
+          {"jpeg", [] { return sample_images(".jpg"); }, run_jpeg},
+          {"png", [] { return sample_images(".png"); }, run_png},
+          {"webp", [] { return sample_images(".webp"); },
+           [](std::string_view input) { return input.starts_with("RIFF") && follow_image(input); }}};
 }
 
 }  // namespace mxcore::fuzz

@@ -10,12 +10,13 @@ class Replay : public testing::TestWithParam<Target> {};
 
 TEST_P(Replay, SeedsReachTheEndAndTheirHalvesAreNoFindings) {
   const Target& target = GetParam();
-  int followed = 0;
-  for (const std::string& seed : target.seeds()) {
+  const Strings seeds = target.seeds();
+  std::size_t followed = 0;
+  for (const std::string& seed : seeds) {
     followed += target.run(seed) ? 1 : 0;
     target.run(std::string_view(seed).substr(0, seed.size() / 2));
   }
-  EXPECT_GT(followed, 0);
+  EXPECT_GT(3 * followed, seeds.size());  // Some are there only for the parser.
   target.run("");
 }
 
