@@ -1,15 +1,15 @@
 #include <atomic>
-#include <filesystem>
 #include <fstream>
 #include <iterator>
-#include <random>
 #include <thread>
 
 #include "tests/capi/owned.h"
+#include "tests/core/support/scratch_folder.h"
 
 namespace owned {
 namespace {
 
+using mxcore::test::ScratchFolder;
 using testing::ElementsAre;
 using testing::HasSubstr;
 using ModelApi = NoLeaks;
@@ -65,18 +65,18 @@ TEST_F(ModelApi, LoadsAndPredicts) {
 }
 
 TEST_F(ModelApi, GoesThroughOnnxAndBack) {
-  const std::string path = testing::TempDir() + "mxcore-model-api.onnx";
+  const ScratchFolder folder;
+  const std::string path = folder / "model.onnx";
   Model original;
   Model back;
   ASSERT_TRUE(ok(core_model_load(tiny, nullptr, original.out())));
   ASSERT_TRUE(ok(core_model_save(original, path.c_str(), nullptr)));
-  EXPECT_TRUE(ok(core_model_load(path.c_str(), nullptr, back.out())));
-  std::filesystem::remove(path);
+  ASSERT_TRUE(ok(core_model_load(path.c_str(), nullptr, back.out())));
   expect_output_of_mxnet(back);
 }
 
 std::string bytes_of(const core_model* model) {
-  Owned<core_bytes, core_bytes_free> bytes;
+  Bytes bytes;
   const void* data = nullptr;
   int64_t size = 0;
   EXPECT_TRUE(ok(core_model_to_bytes(model, bytes.out())));
@@ -153,21 +153,19 @@ TEST_F(ModelApi, NoWriteToAWeightReachesAModel) {
 }
 
 TEST_F(ModelApi, SavesTheBytesThatItRead) {
-  const std::string folder = testing::TempDir() + "mxcore-model-api";
-  std::filesystem::create_directory(folder);
+  const ScratchFolder folder;
   const std::string bytes = bytes_in(tiny_params);
   Tensors arrays;
   ASSERT_TRUE(ok(core_tensors_load_bytes(bytes.data(), std::ssize(bytes), arrays.out())));
-  ASSERT_TRUE(ok(core_tensors_save(arrays, (folder + "/arrays.nd").c_str())));
-  EXPECT_EQ(bytes_in(folder + "/arrays.nd"), bytes);
+  ASSERT_TRUE(ok(core_tensors_save(arrays, (folder / "arrays.nd").c_str())));
+  EXPECT_EQ(bytes_in(folder / "arrays.nd"), bytes);
 
   Model model;
   const char* const fifth[] = {"epoch", "5", nullptr};
   ASSERT_TRUE(ok(core_model_load(tiny_params, nullptr, model.out())));
-  ASSERT_TRUE(ok(core_model_save(model, (folder + "/net").c_str(), fifth)));
-  EXPECT_EQ(bytes_in(folder + "/net-0005.params"), bytes);
-  EXPECT_TRUE(ok(core_model_load((folder + "/net").c_str(), fifth, model.out())));
-  std::filesystem::remove_all(folder);
+  ASSERT_TRUE(ok(core_model_save(model, (folder / "net").c_str(), fifth)));
+  EXPECT_EQ(bytes_in(folder / "net-0005.params"), bytes);
+  EXPECT_TRUE(ok(core_model_load((folder / "net").c_str(), fifth, model.out())));
 }
 
 // mxnet#4354
@@ -206,9 +204,8 @@ TEST_F(ModelApi, AWrongCallSaysWhyAndLeavesTheHandlesWorking) {
 
 // mxnet#19591
 TEST_F(ModelApi, APathMayHaveSpacesChineseAndAnEmoji) {
-  const std::string folder = testing::TempDir() + "my 模型 🙂 " + std::to_string(std::random_device()());
-  const std::string prefix = folder + "/网 🙂";
-  std::filesystem::create_directory(folder);
+  const ScratchFolder folder;
+  const std::string prefix = folder / "网 🙂";
   Model model;
   EXPECT_TRUE(refused(core_model_load(prefix.c_str(), nullptr, model.out()), prefix, CORE_IO_ERROR));
   ASSERT_TRUE(ok(core_model_load(tiny, nullptr, model.out())));
@@ -216,7 +213,6 @@ TEST_F(ModelApi, APathMayHaveSpacesChineseAndAnEmoji) {
   EXPECT_EQ(bytes_in(prefix + "-0000.params"), bytes_in(tiny_params));
   ASSERT_TRUE(ok(core_model_load(prefix.c_str(), nullptr, model.out())));
   expect_output_of_mxnet(model);
-  std::filesystem::remove_all(folder);
 }
 
 TEST_F(ModelApi, ASecondThreadOnOnePredictorIsRefused) {

@@ -1,6 +1,7 @@
 #include <filesystem>
 
 #include "tests/capi/owned.h"
+#include "tests/core/support/scratch_folder.h"
 
 namespace owned {
 namespace {
@@ -91,7 +92,8 @@ TEST_F(SymbolApi, GoesThroughTextAndFiles) {
   Symbol loaded;
   build(net);
   const std::string json = listed(core_symbol_to_json, net).at(0);
-  const std::string path = testing::TempDir() + "mxcore-symbol-api.json";
+  const mxcore::test::ScratchFolder folder;
+  const std::string path = folder / "net.json";
   ASSERT_TRUE(ok(core_symbol_from_json(json.c_str(), parsed.out())));
   ASSERT_TRUE(ok(core_symbol_save(parsed, path.c_str())));
   ASSERT_TRUE(ok(core_symbol_load(path.c_str(), loaded.out())));

@@ -48,7 +48,7 @@ TEST_F(TensorsInC, BadArgumentsAreNamed) {
   EXPECT_TRUE(
       refused(core_tensor_create(CORE_FLOAT32, &huge, 1, nullptr, tensor.out()), "out of memory", CORE_OUT_OF_MEMORY));
   EXPECT_TRUE(
-      refused(core_tensor_create(CORE_FLOAT32, nullptr, 0, "gpu", tensor.out()), "no device", CORE_DEVICE_ERROR));
+      refused(core_tensor_create(CORE_FLOAT32, nullptr, 0, "gpu:99", tensor.out()), "no device", CORE_DEVICE_ERROR));
   EXPECT_TRUE(refused(core_tensor_create(CORE_FLOAT32, nullptr, 0, nullptr, nullptr), R"("out" is NULL)"));
   EXPECT_TRUE(refused(core_tensor_copy(nullptr, nullptr), "is NULL"));
   EXPECT_TRUE(refused(core_tensors_count(nullptr, &count), R"("tensors" is NULL)"));

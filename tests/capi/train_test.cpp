@@ -250,9 +250,7 @@ TEST_F(Training, AnOptimizerIsBusyWhileItsTrainerSteps) {
   std::atomic<bool> clashed = false;
   int64_t accepted = 0;
   std::thread stepping([&] {
-    for (int step = 0; step < 200000 && !clashed; ++step) {
-      accepted += core_trainer_step(fit.trainer, batch, nullptr, 0) == CORE_OK ? 1 : 0;
-    }
+    while (!clashed) accepted += core_trainer_step(fit.trainer, batch, nullptr, 0) == CORE_OK ? 1 : 0;
   });
   int64_t updates = 0;
   while (core_optimizer_updates(fit.optimizer, &updates) == CORE_OK && updates < 100000) std::this_thread::yield();
