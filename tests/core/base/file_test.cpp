@@ -1,12 +1,11 @@
 #include "core/base/file.h"
 
 #include <gmock/gmock.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 
-#include <csignal>
 #include <filesystem>
 
+#include "tests/core/support/file_size_limit.h"
 #include "tests/core/support/scratch_folder.h"
 #include "tests/core/support/tensors.h"
 
@@ -33,14 +32,10 @@ TEST(AtomicFile, ChangesNothingUntilItIsCommitted) {
 TEST(AtomicFile, SurvivesAWriteThatFails) {
   const ScratchFolder folder;
   write_file(folder / "file", "old");
-  rlimit usual{};
-  ASSERT_EQ(getrlimit(RLIMIT_FSIZE, &usual), 0);
-  const rlimit small{10, usual.rlim_max};
-  const auto handler = std::signal(SIGXFSZ, SIG_IGN);
-  setrlimit(RLIMIT_FSIZE, &small);
-  const std::string error = error_of([&] { write_file(folder / "file", std::string(100, 'x')); });
-  setrlimit(RLIMIT_FSIZE, &usual);
-  EXPECT_EQ(std::signal(SIGXFSZ, handler), SIG_IGN);
+  const std::string error = error_of([&] {
+    const FileSizeLimit limit(10);
+    write_file(folder / "file", std::string(100, 'x'));
+  });
   EXPECT_THAT(error, HasSubstr("/file\": the file would exceed the size limit"));
   EXPECT_EQ(read_file(folder / "file"), "old");
   EXPECT_THAT(list_folder(folder.path()), ElementsAre("file"));

@@ -88,7 +88,7 @@ TEST_F(RealFiles, EveryGraphInfersOrListsTheOperatorsThatItLacks) {
       for (const std::string& op : missing) EXPECT_THAT(message, HasSubstr(quote(op)));
     }
   }
-  EXPECT_GE(opened, 25);
+  EXPECT_GE(opened, 37);  // All but the one that is quantized for MKL-DNN.
 }
 
 TEST_F(RealFiles, ArrayFilesOfEveryLayoutOpen) {

@@ -1,6 +1,5 @@
 #include "core/train/checkpoint.h"
 
-#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -15,6 +14,7 @@
 #include "core/formats/symbol_json.h"
 #include "core/optimize/optimizer_file.h"
 #include "core/train/same_graph.h"
+#include "tests/core/support/file_size_limit.h"
 #include "tests/core/support/scratch_folder.h"
 #include "tests/core/train/training_run.h"
 
@@ -49,6 +49,15 @@ class Checkpoints : public testing::Test {
     EXPECT_EQ(run.optimizer->updates(), 1);
     EXPECT_EQ(run.data->position(), (Position{0, 5}));
     return message;
+  }
+
+  /// The message of a save of checkpoint 1 that finds room for only `bytes` in each file.
+  std::string save_within(std::size_t bytes) {
+    const auto save = [&] {
+      const test::FileSizeLimit limit(bytes);
+      run_.trainer.save(prefix_, 1, run_.data.get());
+    };
+    return error_of(save, Fault::input_output);
   }
 
   Files files() const {
@@ -89,6 +98,7 @@ TEST_F(Checkpoints, ARunStoppedAtAnyStepEndsWithTheBytesOfAnUnbrokenOne) {
       TrainingRun resumed(recipe);
       EXPECT_EQ(resumed.trainer.resume(prefix_, stop, resumed.data.get()), stop);
       resumed.train(12 - stop);
+      for (const char* const ending : {"-0012.params", "-0012.states"}) remove_file(prefix_ + ending);
       resumed.trainer.save(prefix_, 12, resumed.data.get());
       EXPECT_TRUE(files() == expected) << optimizer << " from step " << stop;
     }
@@ -100,7 +110,9 @@ TEST_F(Checkpoints, AreThreeFilesThatOpenAsAModel) {
   advance(2, 7);
   EXPECT_THAT(list_folder(folder_.path()), ElementsAre("net-0007.params", "net-0007.states", "net-symbol.json"));
   const Files saved = files();
-  save_model(load_model(prefix_), prefix_, {7});
+  const Model model = load_model(prefix_);
+  for (const char* const ending : {"-0007.params", "-symbol.json"}) remove_file(prefix_ + ending);
+  save_model(model, prefix_, {7});
   EXPECT_TRUE(files() == saved);
 
   Optimizer alone("sgd", {{"momentum", "0.9"}});
@@ -170,32 +182,18 @@ TEST_F(Checkpoints, AFailedWriteReplacesNothing) {
   advance(1, 1);
   const Files before = files();
   run_.train(1);
-  rlimit usual{};
-  getrlimit(RLIMIT_FSIZE, &usual);
-  const auto handler = std::signal(SIGXFSZ, SIG_IGN);
   for (const std::size_t size : {before.at("net-0001.params").size() - 1, before.at("net-0001.states").size() - 1}) {
-    const rlimit tight{size, usual.rlim_max};
-    setrlimit(RLIMIT_FSIZE, &tight);
-    const std::string message = error_of([&] { run_.trainer.save(prefix_, 1, run_.data.get()); }, Fault::input_output);
-    setrlimit(RLIMIT_FSIZE, &usual);
-    EXPECT_THAT(message, HasSubstr("size limit"));
+    EXPECT_THAT(save_within(size), HasSubstr("size limit"));
     EXPECT_TRUE(files() == before);
   }
-  std::signal(SIGXFSZ, handler);
 }
 
 TEST_F(Checkpoints, ASaveFirstFinishesOneThatWasCutShort) {
   advance(1, 1);
   rename_file(prefix_ + "-0001.states", prefix_ + "-0001.states.pending");
   const Files cut_short = files();
-  rlimit usual{};
-  getrlimit(RLIMIT_FSIZE, &usual);
-  const auto handler = std::signal(SIGXFSZ, SIG_IGN);
-  const rlimit tight{1, usual.rlim_max};
-  setrlimit(RLIMIT_FSIZE, &tight);
-  error_of([&] { advance(1, 1); }, Fault::input_output);
-  setrlimit(RLIMIT_FSIZE, &usual);
-  std::signal(SIGXFSZ, handler);
+  run_.train(1);
+  EXPECT_THAT(save_within(1), HasSubstr("size limit"));
   EXPECT_EQ(files().at("net-0001.states"), cut_short.at("net-0001.states.pending"));
 }
 

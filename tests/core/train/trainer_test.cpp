@@ -145,7 +145,7 @@ TEST(Trainer, DropsOtherUnitsAtEachStepAndForEachSeed) {
   EXPECT_NE(mask(1, 2), mask(2, 2));
 }
 
-/// LeNet with fewer channels, since the test device runs the naive kernels.
+/// LeNet with fewer channels, which is quicker.
 TrainingRun lenet_on(const Device& device) {
   Symbol net = var("data");
   for (const std::string layer : {"1", "2"}) {
