@@ -3,6 +3,7 @@ import json
 import pytest
 
 import mxcore as mx
+from tests.mxnet import detectors
 
 
 def test_it_converts_either_way_and_the_other_commands_take_onnx(colours, mxcore):
@@ -44,3 +45,12 @@ def test_it_asks_before_it_may_replace_external_data(refusal, tmp_path):
     mx.Model(mx.sym.relu(mx.sym.var("data")), {}).save(tmp_path / "net")
     (tmp_path / "net.onnx.data").write_text("weights")
     assert '"net.onnx.data" is there already' in refusal("convert", "net", "net.onnx", "--shape", "data=-1,4")
+
+
+def test_it_turns_a_training_graph_into_a_detector(mxcore, refusal, colours, tmp_path):
+    symbol = detectors.training_graph(mx, detects=True)
+    mx.Model(symbol, detectors.weights_of(symbol, detectors.SMALL)).save(tmp_path / "model_algo_1")
+    mxcore("convert", "--detector", "model_algo_1", "detector")
+    detector = mx.Model.load(tmp_path / "detector")
+    assert (detector.input_names, detector.output_names) == (["data"], ["detection_output"])
+    assert "it is no SSD" in refusal("convert", "--detector", colours / "run/net", "other")

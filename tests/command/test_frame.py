@@ -13,7 +13,8 @@ import mxcore as mx
 def test_the_command_is_on_the_path_and_lists_its_subcommands(mxcore):
     version = subprocess.run(["mxcore", "--version"], capture_output=True, text=True, check=True).stdout
     assert version == f"mxcore {mx.__version__}\n"
-    assert {"pack", "verify", "preview", "train", "predict", "inspect"} <= set(mxcore(status=2).stderr.split())
+    subcommands = {"pack", "verify", "preview", "train", "predict", "inspect", "convert", "bench"}
+    assert subcommands <= set(mxcore(status=2).stderr.split())
 
 
 def test_a_wrong_command_line_gets_one_line(refusal):

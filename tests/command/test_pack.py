@@ -9,6 +9,7 @@ import pytest
 
 from mxcore.io import ImageRecordIter
 from mxcore.recordio import MXIndexedRecordIO, pack, pack_img, unpack, unpack_img
+from tests.python.image_files import FILES, pixels_of
 
 
 def picture(shade, suffix=".png"):
@@ -88,6 +89,16 @@ def test_pictures_are_changed_as_asked_and_only_replaced_if_asked(mxcore, tmp_pa
     assert (tmp_path / "a.rec").read_bytes() == before
     mxcore("pack", "pets", "a", "--overwrite", "--center-crop", "--color", 0, "--encoding", ".png")
     np.testing.assert_array_equal(unpack_img(records_of(tmp_path / "a")[7])[1], np.full((12, 12), 7))
+
+
+@pytest.mark.parametrize("flags", [[], ["--encoding", ".png"]], ids=["as it is", "encoded again"])
+def test_a_picture_with_an_orientation_is_read_upright(mxcore, tmp_path, flags):
+    """mxnet#14956. Encoding drops the EXIF data, so the pixels must be turned first."""
+    (tmp_path / "set/cat").mkdir(parents=True)
+    (tmp_path / "set/cat/a.jpg").write_bytes(FILES["exif-6.jpg"])
+    mxcore("pack", "set", "a", *flags)
+    blue_green_red = unpack_img(records_of(tmp_path / "a")[0], 1)[1]
+    np.testing.assert_array_equal(blue_green_red[..., ::-1], np.rot90(pixels_of("exif-1.jpg"), -1))
 
 
 def test_a_list_is_written_and_packed(mxcore, tmp_path, pets):

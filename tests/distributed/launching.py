@@ -1,7 +1,6 @@
 """Jobs under mpiexec that stay on loopback, end in time, and leave no process."""
 
 import contextlib
-import functools
 import os
 import re
 import signal
@@ -10,26 +9,9 @@ import tempfile
 import time
 from pathlib import Path
 
-from tools.build import Build
-from tools.cache import CHECKOUT
-from tools.jvm import MODULES, local_repository, only, provide_jvm, run_maven
-from tools.toolchain import provide_toolchain
-
 LOOPBACK_OPTIONS = ["-launcher", "fork", "-hosts", "127.0.0.1", "-iface", "lo"]
 # The options above bind the launcher, and these the libraries under MPI.
 LOOPBACK_VARIABLES = {"UCX_TLS": "self,sm,tcp", "UCX_NET_DEVICES": "lo", "FI_TCP_IFACE": "lo"}
-
-
-@functools.cache
-def jvm_command():
-    """The command that runs a class of the Java or Scala module's tests, and its variables."""
-    run_maven(Build(provide_toolchain()), ["test-compile", *only(["scala"])])
-    version = re.search(r"scala-library</artifactId>\s*<version>(.*?)<", (CHECKOUT / "scala/pom.xml").read_text())[1]
-    paths = [CHECKOUT / module / "target" / each for module in MODULES for each in ("classes", "test-classes")]
-    paths.append(local_repository() / f"org/scala-lang/scala-library/{version}/scala-library-{version}.jar")
-    options = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", f"-Dmxcore.library.path={CHECKOUT}/java/target/native"]
-    command = [provide_jvm().program("java"), *options, "-cp", os.pathsep.join(map(str, paths))]
-    return command, {"LD_LIBRARY_PATH": CHECKOUT / "java/target/runtime"}
 
 
 def _identity(pid):

@@ -67,9 +67,11 @@ def test_an_error_on_one_rank_ends_the_job(mpiexec, python, kind):
 
 def test_an_error_ends_the_job_while_the_others_compute(mpiexec, python):
     program = f"""{JOINED}
-        sys.exit(3) if kv.rank == 1 else time.sleep(300)
+        sys.exit("a fault of this rank's own") if kv.rank == 1 else time.sleep(300)
     """
-    assert mpiexec(2, *python(program, "dist_sync", "300"), timeout=60).returncode != 0
+    result = mpiexec(2, *python(program, "dist_sync", "300"), timeout=60)
+    assert result.returncode != 0
+    assert "a fault of this rank's own" in result.stderr
 
 
 def test_an_error_before_joining_ends_the_job(mpiexec, python):

@@ -1,7 +1,6 @@
 """Trainer and Module under mpiexec."""
 
 import sys
-import time
 from pathlib import Path
 
 import numpy as np
@@ -75,9 +74,9 @@ def test_a_job_that_is_stopped_killed_and_relaunched_ends_with_the_bytes_of_an_u
     stopped = run(2, programs.long_run, "parts", options, [1, 6, "SIGTERM"])
     assert [(each["first step"], each["steps"], each["stopped"]) for each in stopped] == [(0, 7, True)] * 2
     for victim, step in ((1, 10), (0, 15)):
-        started = time.monotonic()
-        assert mpiexec(2, *command(programs.long_run, "parts", options, [victim, step, "SIGKILL"])).returncode != 0
-        assert time.monotonic() - started < 100, "it has not waited for the timeout"
+        # The launcher gives up long before the ranks' own timeout could end the job.
+        patient = options | {"timeout": 3600}
+        assert mpiexec(2, *command(programs.long_run, "parts", patient, [victim, step, "SIGKILL"])).returncode != 0
     resumed = run(2, programs.long_run, "parts", options)
 
     assert [each["first step"] for each in resumed] == [14, 14]

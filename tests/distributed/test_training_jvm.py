@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import mxcore as mx
-from tests.distributed.launching import jvm_command
+from tests.languages.jvm import jvm_command
 
 PROGRAMS = {"java": "org.mxcore.RankMain", "scala": "org.mxcore.scala.RankMain"}
 

@@ -43,3 +43,9 @@ def records(tmp_path_factory):
     path.with_suffix(".classes").write_text("red\ngreen\nblue\n")
     path.with_name("red.png").write_bytes(pictures[0])
     return path
+
+
+@pytest.fixture
+def checkout(request, monkeypatch):
+    """Lets child processes import from tests/."""
+    monkeypatch.setenv("PYTHONPATH", str(request.config.rootpath), prepend=":")

@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 import mxcore as mx
-from tests.distributed.launching import jvm_command
 from tests.gpu.support import GPUS
+from tests.languages.jvm import jvm_command
 
 RUNS = {"one": {"device": GPUS[1]}, "two": {"device": GPUS[:2], "kvstore": "nccl"}}
 

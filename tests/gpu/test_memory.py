@@ -1,9 +1,12 @@
 """A GPU's memory, and copies to and from it."""
 
+import sys
+
 import numpy as np
+import pytest
 
 import mxcore as mx
-from tests.gpu.support import GPUS, PLUGIN, counting
+from tests.gpu.support import GPUS, counting
 
 MIB = 1 << 20
 
@@ -43,13 +46,13 @@ def test_rows_may_be_copied_over_their_neighbours():
     assert array.asnumpy().tolist() == [0, 0, 1, 2, 3, 4]
 
 
+@pytest.mark.usefixtures("checkout")
 def test_a_full_gpu_gives_up_its_idle_memory_and_then_says_that_it_is_full(mpiexec):
     program = f"""if True:
-        import ctypes, mxcore as mx
-        controls = ctypes.CDLL("{PLUGIN}").core_test_gpu_controls
-        controls.restype = ctypes.POINTER(ctypes.c_int64)
+        import mxcore as mx
+        from tests.gpu.support import limit_memory
         kept = mx.nd.ones(3, mx.gpu())
-        controls()[7] = {10 * MIB}  # memory_limit
+        limit_memory({10 * MIB})
         for size in (6, 7, 11, 5):
             try:
                 print(mx.nd.zeros(size * {MIB}, mx.gpu(), "uint8").size >> 20)
@@ -57,6 +60,6 @@ def test_a_full_gpu_gives_up_its_idle_memory_and_then_says_that_it_is_full(mpiex
                 print(error)
         print(kept.sum().asscalar())
     """
-    first, second, refusal, *rest = mpiexec(None, "python", "-c", program).stdout.splitlines()
+    first, second, refusal, *rest = mpiexec(None, sys.executable, "-c", program).stdout.splitlines()
     assert [first, second, *rest] == ["6", "7", "5", "3.0"]
     assert f"out of memory on gpu:0: cannot allocate {11 * MIB} bytes" in refusal

@@ -11,11 +11,6 @@ from tests.gpu.support import GPUS, count_steps, counting, network, pictures, tr
 ON_RANKS = [sys.executable, "-m", "tests.gpu.on_ranks"]
 
 
-@pytest.fixture
-def checkout(request, monkeypatch):
-    monkeypatch.setenv("PYTHONPATH", str(request.config.rootpath), prepend=":")
-
-
 def test_a_push_sums_the_devices_without_a_wait_and_leaves_its_arrays():
     kv = mx.kv.create("NCCL")
     assert (kv.type, kv.rank, kv.num_workers) == ("nccl", 0, 1)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.distributed.launching import jvm_command
+from tests.languages.jvm import jvm_command
 from tests.manual.pages import FENCED, PAGES, README, blocks_of, examples_of, text_of
 from tools.cache import CHECKOUT
 from tools.jvm import local_repository

@@ -139,9 +139,13 @@ def test_a_damaged_scan_is_judged_as_libjpeg_judges_it():
             return None
 
     whole = FILES["2x2.jpg"]
+    refusals = set()
     for offset in range(whole.index(b"\xff\xda") + 14, len(whole) - 2, 2):
         damaged = whole[:offset] + bytes([whole[offset] ^ 0x24]) + whole[offset + 1 :]
-        assert outcome(damaged) == outcome(damaged + b"\0"), offset
+        ours = outcome(damaged)
+        assert ours == outcome(damaged + b"\0"), offset
+        refusals.add(ours is None)
+    assert refusals == {False, True}
 
 
 def test_harmless_flaws_of_a_jpeg_file_are_passed_over(capfd):

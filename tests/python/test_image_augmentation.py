@@ -11,7 +11,6 @@ from tests.python.image_files import pixels_of, samples_of, write_records
 COUNT = 1000
 # Kolmogorov and Smirnov's distance, which a right distribution exceeds once in a thousand seeds.
 DISTANCE = 1.95 / COUNT**0.5
-REFERENCE = np.random.default_rng(0)
 MANY = 100_000
 
 
@@ -38,8 +37,13 @@ def assert_follows(values, reference, slack=0.0):
     assert values[-1] <= reference[-1] + slack
 
 
-def uniform(low, high):
-    return np.append(REFERENCE.uniform(low, high, MANY), [low, high])
+def draws(seed=0):
+    """A new generator for each reference, so that no test depends on those that ran before it."""
+    return np.random.default_rng(seed)
+
+
+def uniform(low, high, seed=0):
+    return np.append(draws(seed).uniform(low, high, MANY), [low, high])
 
 
 def integers(low, high):
@@ -61,7 +65,7 @@ def matrices(samples):
 
 def test_the_judge_of_distributions_can_fail():
     assert_follows(uniform(0, 1)[:COUNT], uniform(0, 1))
-    for wrong in (uniform(0, 0.9), uniform(0, 1.02), REFERENCE.triangular(0, 0.5, 1, MANY), np.full(COUNT, 0.5)):
+    for wrong in (uniform(0, 0.9), uniform(0, 1.02), draws().triangular(0, 0.5, 1, MANY), np.full(COUNT, 0.5)):
         with pytest.raises(AssertionError):
             assert_follows(wrong[:COUNT], uniform(0, 1))
 
@@ -160,7 +164,7 @@ def test_hls_shifts(augmented, option, axis):
     samples = augmented([[colour]], **{option: 40})[..., 0, 0]
     hls = np.array([colorsys.rgb_to_hls(*rgb / 255) for rgb in (colour, *samples)]) * [180, 255, 255]
     shifts = hls[1:] - hls[0]
-    assert_follows(shifts[:, axis], np.trunc(40 * (uniform(-1, 1) + 4 * uniform(-1, 1)) / 5), 2.5)
+    assert_follows(shifts[:, axis], np.trunc(40 * (uniform(-1, 1) + 4 * uniform(-1, 1, seed=1)) / 5), 2.5)
     assert np.abs(np.delete(shifts, axis, 1)).max() < 3
 
 
@@ -168,7 +172,7 @@ def test_pca_noise(augmented):
     offsets = augmented(np.full((1, 1, 3), 128), pca_noise=0.8)[..., 0, 0] - 127.5
     axes = np.array([[-0.5675, 0.7192, 0.4009], [-0.5808, -0.0045, -0.8140], [-0.5836, -0.6948, 0.4203]])
     for lengths, eigenvalue in zip((offsets @ axes).T, (55.46, 4.794, 1.148), strict=True):
-        assert_follows(lengths, REFERENCE.normal(0, 0.8 * eigenvalue, MANY), 0.4)
+        assert_follows(lengths, draws().normal(0, 0.8 * eigenvalue, MANY), 0.4)
 
 
 def test_random_contrast_and_illumination(augmented):

@@ -1,7 +1,6 @@
 """ImageRecordIter: its stream, its sources, bad records, and its threads."""
 
 import hashlib
-import os
 import re
 import zlib
 from pathlib import Path
@@ -10,6 +9,7 @@ import numpy as np
 import pytest
 
 import mxcore as mx
+from tests.python.heap import needs_malloc
 from tests.python.image_files import FILES, READABLE, pixels_of, real_rows, samples_of, write_records
 
 SHARED = Path("../shared/data/records")
@@ -355,7 +355,7 @@ def test_opencv_uses_neither_its_own_threads_nor_ipp(tmp_path, run_python, monke
     assert run_python(program, path).stdout.split()[-1] == with_ipp.strip()
 
 
-@pytest.mark.skipif("libclang_rt" in os.environ.get("LD_PRELOAD", ""), reason="a sanitizer has its own allocator")
+@needs_malloc
 def test_memory_stays_flat_over_ten_times_the_records(tmp_path, run_python):
     image = mx.image.imencode(np.random.default_rng(0).integers(256, size=(120, 160, 3), dtype=np.uint8))
     program = f"""

@@ -54,6 +54,7 @@ def layer_and_weights(name, normalized):
 
 
 def assert_same_bits(model, weights):
+    assert model.weights().keys() == weights.keys()
     for name, array in model.weights().items():
         np.testing.assert_array_equal(array.asnumpy().view(np.uint32), weights[name].view(np.uint32), name)
 

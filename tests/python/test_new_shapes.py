@@ -1,5 +1,6 @@
 """insightface#732: a detector that is given a picture of another size at each call."""
 
+import gc
 import time
 
 import numpy as np
@@ -7,6 +8,7 @@ import pytest
 
 import mxcore as mx
 from tests.mxnet.running import complete
+from tests.python.heap import heap_in_use, needs_malloc
 
 
 @pytest.fixture
@@ -38,7 +40,7 @@ def test_a_new_size_costs_little_more_than_a_known_one(detector):
     assert np.median(new / known) < 3
 
 
-def test_new_sizes_pack_no_weights_again_and_the_cache_is_bounded(detector):
+def test_new_sizes_pack_no_weights_again_and_keep_no_more_tensors(detector):
     predictor, sizes = detector.predictor(threads=1), pictures(100)
     with mx.Profiler() as profiler:
         for each in sizes[:50]:
@@ -50,3 +52,24 @@ def test_new_sizes_pack_no_weights_again_and_the_cache_is_bounded(detector):
             assert predictor.run(each)[0].shape[2:] == tuple(-(-extent // 8) for extent in each.shape[2:])
     assert {step.phase for step in profiler.steps()} == {"forward"}
     assert mx.memory_in_use() <= halfway * 1.05
+
+
+@needs_malloc
+@pytest.mark.parametrize("runner", ["predictor", "module"])
+def test_the_cache_of_plans_is_bounded(runner):
+    """These layers use none of oneDNN's kernels, whose own cache takes a thousand sizes to fill."""
+    net = mx.sym.var("data")
+    for layer in range(20):
+        net = mx.sym.cumsum(net, axis=layer % 2)
+    module = mx.mod.Module(net, label_names=None)
+    module.bind([("data", (400, 2))], for_training=False)
+    module.init_params()
+    run = module.predict if runner == "module" else mx.Model(net, {}).predictor().run
+    gc.collect()
+    held = []
+    for rows in range(400, 100, -1):
+        run(np.ones((rows, 2), np.float32))
+        held.append(heap_in_use())
+    of_a_plan = (held[6] - held[2]) / 4
+    assert of_a_plan > 2000
+    assert held[-1] - held[-201] < 20 * of_a_plan

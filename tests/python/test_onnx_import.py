@@ -115,25 +115,6 @@ def test_a_frozen_body_keeps_its_statistics():
         np.testing.assert_array_equal(trained[name].asnumpy(), array.asnumpy())
 
 
-def test_an_export_of_ours_comes_back_with_its_preprocessing_and_classes(tmp_path):
-    net = mx.models.resnet(8, classes=3)
-    shapes = dict(zip(net.list_arguments(), net.infer_shape(data=(1, 3, 8, 8))[0], strict=True))
-    shapes |= zip(net.list_auxiliary_states(), net.infer_shape(data=(1, 3, 8, 8))[2], strict=True)
-    generator = np.random.default_rng(0)
-    weights = {
-        name: generator.uniform(0.5 if len(shape) == 1 else -0.1, 1 if len(shape) == 1 else 0.1, shape).astype(
-            np.float32
-        )
-        for name, shape in shapes.items()
-    }
-    model = mx.Model(net, weights).with_preprocessing(data_shape=(3, 8, 8)).with_class_names(["a", "b", "c"])
-    model.save(tmp_path / "net.onnx")
-    back = mx.Model.load(tmp_path / "net.onnx")
-    assert (back.preprocessing, back.class_names) == (model.preprocessing, model.class_names)
-    assert back.output_names == model.output_names
-    np.testing.assert_allclose(back.predictor().run(IMAGES)[0], model.predictor().run(IMAGES)[0], atol=1e-6)
-
-
 def test_one_error_lists_the_operators_that_are_lacking():
     with pytest.raises(mx.MXNetError, match=r'lacking.onnx": .*operators that mxcore does not have: "Det", "NonZero"$'):
         load("lacking")

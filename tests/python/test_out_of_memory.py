@@ -1,11 +1,10 @@
 """Memory that really runs out. tests/exhaustion fails each allocation of the library's own in turn."""
 
-import os
-
 import numpy as np
 import pytest
 
 import mxcore as mx
+from tests.python.heap import needs_malloc
 
 # `limited` leaves the process so many more bytes of address space than it has.
 LIMITED = """
@@ -66,7 +65,7 @@ def test_a_predictor_outlives_a_request_that_is_too_large():
     assert predictor.run(np.ones(3))[0] == 27
 
 
-@pytest.mark.skipif("libclang_rt" in os.environ.get("LD_PRELOAD", ""), reason="a sanitizer has its own allocator")
+@needs_malloc
 def test_small_allocations_run_out_while_a_long_graph_loads(run_python, tmp_path):
     chain = mx.sym.var("data")
     for _ in range(3000):

@@ -47,7 +47,7 @@ def weights_of(trainer):
 def assert_close(found, expected, tolerance=2e-6):
     assert found.keys() == expected.keys()
     for name, values in expected.items():
-        np.testing.assert_allclose(found[name], values, atol=tolerance, rtol=0, err_msg=name)
+        np.testing.assert_allclose(found[name], values, atol=tolerance, rtol=0, equal_nan=False, err_msg=name)
 
 
 @pytest.mark.parametrize("loss", LOSSES)

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 import mxcore as mx
+from tests.python.heap import heap_in_use
 
 LIBRARY = ctypes.CDLL(os.path.join(os.environ["MXCORE_BUILD"], "capi/libcore.so.1"))
 LIBRARY.MXGetLastError.restype = c_char_p
@@ -207,7 +208,8 @@ def test_ten_thousand_rounds_at_random_sizes_leave_nothing(no_leaks):
             handle = reshape(first, data=(random.integers(1, 3), 2, *random.integers(3, 6, 2)))
             run(handle)
             call("MXPredFree", handle)
-        used.append(mx.memory_in_use())
+        used.append((mx.memory_in_use(), heap_in_use()))
         call("MXPredFree", first)
-    assert max(used[50:]) <= 1.1 * max(used[:50])
+    # Less than 20 bytes for each of the later rounds.
+    assert (np.max(used[50:], axis=0) - np.max(used[:50], axis=0)).max() < 100_000
     no_leaks()

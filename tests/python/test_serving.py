@@ -178,16 +178,24 @@ def test_threads_share_a_model():
 
 
 def test_handles_are_made_run_and_freed_on_different_threads(no_leaks):
-    """mxnet#11458, mxnet#11332. The three pools share no thread."""
+    """mxnet#11458, mxnet#11332. The three pools share no thread, and all 50 of a pool call at once."""
+    together = threading.Barrier(50, timeout=120)
+
+    def at_once(pool, call, *arguments):
+        def wait_and_call(*own):
+            together.wait()
+            return call(*own)
+
+        return list(pool.map(wait_and_call, *arguments))
 
     def run(predictor, rows):
         return predictor.run(np.full((rows, 4), rows))[0].tolist()
 
     sizes = range(1, 51)
     with ThreadPoolExecutor(50) as makers, ThreadPoolExecutor(50) as runners, ThreadPoolExecutor(50) as closers:
-        predictors = list(makers.map(lambda _: dense_model().predictor(), sizes))
-        results = list(runners.map(run, predictors, sizes))
-        list(closers.map(mx.Predictor.close, predictors))
+        predictors = at_once(makers, lambda _: dense_model().predictor(), sizes)
+        results = at_once(runners, run, predictors, sizes)
+        at_once(closers, mx.Predictor.close, predictors)
     assert results == [(np.full((rows, 4), rows) @ WEIGHT.T).tolist() for rows in sizes]
     no_leaks()
 

@@ -5,6 +5,8 @@ import numpy as np
 import pytest
 
 import mxcore as mx
+from bindings.catalogue import read_operators
+from bindings.reference import PAGE, built_library, reference_page
 from mxcore import nd, sym
 
 a, b = sym.var("a"), sym.var("b")
@@ -111,3 +113,8 @@ def test_simple_bind_passes_over_the_shape_of_a_label_that_was_cut_off(classifie
     assert features.simple_bind(mx.cpu(), data=(2, 6), softmax_label=(2,)).outputs[0].shape == (2, 16)
     with pytest.raises(mx.MXNetError, match='no variable "date"'):
         features.simple_bind(mx.cpu(), date=(2, 6))
+
+
+def test_operator_reference_is_current():
+    expected = reference_page(read_operators(built_library()))
+    assert PAGE.read_text("utf-8") == expected, "run ./dev run python -m bindings.reference"

@@ -172,13 +172,23 @@ def test_ctrl_c_lets_a_module_finish_its_step(classifier, samples):
 
 
 @pytest.mark.parametrize(
-    "fit", ["mx.Trainer(net, data).fit(data, epochs=10**6)", "mx.mod.Module(net).fit(data, num_epoch=10**6)"]
+    "fit",
+    [
+        "mx.Trainer(net, data).fit(data, epochs=10**6, on_step=note_step)",
+        "mx.mod.Module(net).fit(data, num_epoch=10**6, batch_end_callback=note_step)",
+    ],
 )
 def test_ctrl_c_from_outside_ends_training(run_python, fit):
     program = f"""
         import os, signal, threading
         net, data = mx.models.lenet(), mx.io.NDArrayIter(np.ones((640, 1, 28, 28)), np.zeros(640), 64)
-        threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT)).start()
+        has_stepped = threading.Event()
+        def note_step(_):
+            has_stepped.set()
+        def interrupt():
+            has_stepped.wait()
+            os.kill(os.getpid(), signal.SIGINT)
+        threading.Thread(target=interrupt, daemon=True).start()
         {fit}
     """
     assert "KeyboardInterrupt" in run_python(program, status=-signal.SIGINT).stderr

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 
 import mxcore as mx
@@ -25,7 +27,8 @@ def test_resnet20_takes_the_same_step_with_and_without_winograd_and_repeats_its_
     step, kernels = trained()
     direct_step, direct_kernels = trained(winograd=False)
     assert "Winograd" not in direct_kernels
-    assert ("Winograd" in kernels) == (step.tobytes() != direct_step.tobytes())  # It needs AVX2.
+    assert ("Winograd" in kernels) == (step.tobytes() != direct_step.tobytes())
+    assert "Winograd" in kernels or "avx2" not in Path("/proc/cpuinfo").read_text().split()
     # Rounding puts a few of the relus' inputs on the other side of 0.
     assert np.linalg.norm(step - direct_step) < 0.02 * np.linalg.norm(direct_step)
     assert step.tobytes() == trained()[0].tobytes()

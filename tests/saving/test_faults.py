@@ -43,7 +43,7 @@ def test_only_abandoned_partial_files_are_removed(tmp_path):
 def test_the_workers_of_a_job_may_all_save_the_same_checkpoint(tmp_path):
     program = f"""
 import os, pathlib
-from tests.saving.writers import ModuleOverOneNumber, network, samples
+from tests.saving.writers import ModuleOverOneNumber
 writer, is_child = ModuleOverOneNumber(None), os.fork() == 0
 for version in [0, 1, 1] * 10:
     writer.save(pathlib.Path({str(tmp_path)!r}), version)
@@ -134,3 +134,26 @@ with tempfile.TemporaryDirectory() as folder:
     os.chmod(folder, 0o700)
 """
     assert subprocess.check_output([sys.executable, "-c", program], text=True).split() == ["v", "w"]
+
+
+@pytest.mark.parametrize("writer", ["TrainerOverOneNumber", "Records"])
+def test_a_read_only_folder_refuses_a_save_and_is_still_read(writer):
+    """The sweep's refusals are imitated, and this one is the system's own."""
+    program = f"""
+import os, pathlib, tempfile, pytest
+from tests.saving.writers import mx, {writer}
+writer, user = {writer}(None), os.geteuid()
+os.umask(0o022)
+with tempfile.TemporaryDirectory() as name:
+    folder = pathlib.Path(name)
+    writer.save(folder, 0)
+    before = writer.read(folder), sorted(os.listdir(folder))
+    folder.chmod(0o555)
+    os.seteuid(user or 65534)
+    with pytest.raises(mx.MXNetError, match="denied"):
+        writer.save(folder, 1)
+    assert (writer.read(folder), sorted(os.listdir(folder))) == before
+    os.seteuid(user)
+    folder.chmod(0o700)
+"""
+    subprocess.run([sys.executable, "-c", program], cwd=CHECKOUT, check=True)
