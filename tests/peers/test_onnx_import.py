@@ -119,6 +119,8 @@ Twice <first> (a) => (b) { c = own.Leak <slope: float = @first> (a)  b = own.Lea
         (19, f"s = Constant <value = float[4] {{1, 1, 0.7, 0.6}}> ()  y = Resize <{BY_CORNERS}> (x, , s)"),
         (16, f"{REGIONS}  y = MaxRoiPool <pooled_shape = [2, 3], spatial_scale = 0.5> (x, r)"),
         (19, "y = AveragePool <kernel_shape = [3, 2], strides = [2, 3], pads = [1, 0, 1, 1], ceil_mode = 1> (x)"),
+        (13, "y = GlobalLpPool(x)"),
+        (13, "y = GlobalLpPool <p = 3> (x)"),
         (18, 'y = Einsum <equation = "...ij,...kj,...kl->...li"> (x, x, x)'),
         (18, "y = own.Twice <first = 0.1> (x)"),
     ],
@@ -132,6 +134,23 @@ def test_a_node_means_what_it_does_in_onnx_runtime(opset, body, tmp_path):
     imported.save(tmp_path / "again.onnx")
     (again,) = onnxruntime.InferenceSession(tmp_path / "again.onnx").run(None, {"x": x})
     np.testing.assert_allclose(again, expected, atol=1e-5, strict=True)
+
+
+@pytest.mark.parametrize(
+    "node",
+    [
+        "RandomNormal <seed = 1.0, shape = [200, 100], mean = 2.0, scale = 0.5> ()",
+        "RandomNormalLike <seed = 1.0> (x)",
+        "RandomUniform <seed = 1.0, shape = [200, 100]> ()",
+        "RandomUniformLike <seed = 1.0, low = 1.0, high = 3.0> (x)",
+    ],
+)
+def test_a_random_node_has_the_distribution_that_it_has_in_onnx_runtime(node):
+    model = model_of(18, f"(float[200, 100] x) => (y) {{ drawn = {node}  y = Add(drawn, x) }}")
+    x, shares = np.zeros((200, 100), np.float32), [0.1, 0.3, 0.5, 0.7, 0.9]
+    (expected,) = onnxruntime.InferenceSession(model).run(None, {"x": x})
+    (found,) = mx.Model.from_bytes(model).predictor().run(x)
+    np.testing.assert_allclose(np.quantile(found, shares), np.quantile(expected, shares), atol=0.08 * expected.std())
 
 
 def test_weights_that_were_stored_once_train_apart():

@@ -22,6 +22,9 @@ FLOATING = {TensorProto.FLOAT, TensorProto.DOUBLE, TensorProto.FLOAT16, TensorPr
 WHOLE = {getattr(TensorProto, f"{sign}INT{bits}") for sign in ("", "U") for bits in (8, 16, 32, 64)}
 ELEMENT_TYPES = FLOATING | WHOLE | {TensorProto.BOOL}
 
+# The package has no case of these alone, so test_onnx_import.py has.
+WITHOUT_CASES = {"GlobalLpPool", "MaxRoiPool", "RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike"}
+
 OTHER_DRAWS = "it expects the numbers that NumPy's generator draws"
 # Besides these, cases with strings, sequences, optionals or the types of 8 bits or fewer that NumPy lacks are refused.
 KNOWN_FAILURES = {
@@ -107,8 +110,9 @@ def is_listed(case):
     return any(fnmatch.fnmatch(case.name, f"test_{pattern}") for pattern in KNOWN_FAILURES)
 
 
-@pytest.mark.parametrize("operator", [*CLAIMED, SEVERAL])
+@pytest.mark.parametrize("operator", [*(each for each in CLAIMED if each not in WITHOUT_CASES), SEVERAL])
 def test_node_cases_pass_or_are_listed(cases, operator):
+    assert cases[operator]
     surprises = []
     for case in cases[operator]:
         if has_other_types(case):
