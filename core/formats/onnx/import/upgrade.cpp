@@ -23,6 +23,14 @@ constexpr Move moves[] = {
     {"Unsqueeze", 13, "axes", 1}, {"Upsample", 9, "scales", 1},
 };
 
+AttributeProto integer_attribute(std::string name, std::int64_t value) {
+  return {.name = std::move(name), .type = AttributeType::integer, .integers = {value}};
+}
+
+AttributeProto string_attribute(std::string name, std::string value) {
+  return {.name = std::move(name), .type = AttributeType::string, .strings = {std::move(value)}};
+}
+
 class Upgrade {
  public:
   Upgrade(Step step, FlatGraph& graph) : node_(std::move(step.node)), opset_(step.opset), graph_(graph) {}
@@ -46,11 +54,11 @@ class Upgrade {
     if (opset_ < 7) drop("is_test");
     if (is("BatchNormalization", 9) && integer("spatial", 1) == 1) drop("spatial");
     if (is("BatchNormalization", 14)) node_.outputs.resize(1);  // The others were statistics, for training alone.
-    if (is("Split", 18) && node_.inputs.size() == 1) set("num_outputs", std::ssize(node_.outputs));
+    if (is("Split", 18) && node_.inputs.size() == 1) set(integer_attribute("num_outputs", std::ssize(node_.outputs)));
     if (is("Softmax", 13) || is("LogSoftmax", 13) || is("Hardmax", 13)) work_on_rows();
     if (is("GroupNormalization", 21)) scale_by_group();
     if (is("PRelu", 7)) fail(Fault::unsupported, "its slopes have had another meaning since opset 7");
-    if (is("RoiAlign", 16)) set("coordinate_transformation_mode", "output_half_pixel");
+    if (is("RoiAlign", 16)) set(string_attribute("coordinate_transformation_mode", "output_half_pixel"));
     if (node_.op_type == "Scatter") node_.op_type = "ScatterElements";
     if (node_.op_type == "Upsample" || is("Resize", 11)) resize_from_corner();
   }
@@ -59,17 +67,9 @@ class Upgrade {
     std::erase_if(node_.attributes, [&](const AttributeProto& each) { return each.name == name; });
   }
 
-  static AttributeProto integer_attribute(std::string name, std::int64_t value) {
-    return {.name = std::move(name), .type = AttributeType::integer, .integers = {value}};
-  }
-
-  void set(const std::string& name, std::int64_t value) {
-    drop(name);
-    node_.attributes.push_back(integer_attribute(name, value));
-  }
-
-  void set(std::string name, std::string value) {
-    node_.attributes.push_back({.name = std::move(name), .type = AttributeType::string, .strings = {std::move(value)}});
+  void set(AttributeProto attribute) {
+    drop(attribute.name);
+    node_.attributes.push_back(std::move(attribute));
   }
 
   std::int64_t integer(std::string_view name, std::int64_t usual) const {
@@ -113,7 +113,7 @@ class Upgrade {
   /// These took all the axes from `axis` on together.
   void work_on_rows() {
     const std::int64_t axis = integer("axis", 1);
-    set("axis", -1);
+    set(integer_attribute("axis", -1));
     if (axis != -1)
       apply_reshaped(node_.op_type, emit("Flatten", {node_.inputs[0]}, {integer_attribute("axis", axis)}));
   }
@@ -125,11 +125,30 @@ class Upgrade {
     apply_reshaped("InstanceNormalization", emit("Reshape", {node_.inputs[0], shape}));
   }
 
+  /// Whether this is a Resize that picks the nearest elements, with scales of which one may be below 1.
+  bool may_pick_fewer() const {
+    const AttributeProto* const mode = find_attribute(node_, "mode");
+    const bool picks = mode == nullptr || mode->strings == Strings{"nearest"};
+    if (node_.op_type != "Resize" || node_.inputs.size() != 2 || !picks) return false;
+    const auto stored = graph_.stored.find(node_.inputs[1]);
+    const Tensor scales = stored == graph_.stored.end() ? Tensor() : stored->second.value.tensor;
+    if (!scales || scales.count() > max_rank) return true;
+    return std::ranges::any_of(scales.to_vector<float>(), [](float scale) { return scale < 1; });
+  }
+
+  /// Positions were rounded down along an axis that grows, and up along one that shrinks.
   void resize_from_corner() {
+    const AttributeProto placement = string_attribute("coordinate_transformation_mode", "asymmetric");
+    if (may_pick_fewer()) {
+      const Strings bounded = {node_.inputs[1], graph_.store(derived("one"), Tensor::of<float>({1}, {}))};
+      const Strings shrinking = {node_.inputs[0], "", emit("Min", bounded)};
+      node_.inputs = {emit("Resize", shrinking, {placement, string_attribute("nearest_mode", "ceil")}),
+                      emit("Max", bounded)};
+    }
     node_.op_type = "Resize";
     node_.inputs.insert(node_.inputs.begin() + 1, "");
-    set("coordinate_transformation_mode", "asymmetric");
-    set("nearest_mode", "floor");
+    set(placement);
+    set(string_attribute("nearest_mode", "floor"));
   }
 
   NodeProto node_;
