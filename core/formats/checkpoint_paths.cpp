@@ -8,6 +8,7 @@
 #include "core/base/file_calls.h"
 #include "core/base/file_set.h"
 #include "core/base/options.h"
+#include "core/formats/foreign_file.h"
 
 namespace mxcore {
 namespace {
@@ -45,10 +46,7 @@ std::string prefix_of_graph(std::string_view name) {
 bool looks_like_graph(const std::string& path) {
   if (path.ends_with(symbol_suffix)) return true;
   try {
-    const InputFile file(path);
-    std::string beginning(std::min<std::uint64_t>(file.size(), 4096), '\0');
-    file.read(0, beginning.data(), beginning.size());
-    return beginning.find("nodes\"") != std::string::npos;
+    return beginning_of(InputFile(path), 4096).find("nodes\"") != std::string::npos;
   } catch (const Error&) {
     return true;  // It may be one, and if it is chosen, opening it says what is wrong.
   }

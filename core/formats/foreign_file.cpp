@@ -40,6 +40,12 @@ constexpr Signature signatures[] = {
 
 }  // namespace
 
+std::string beginning_of(const InputFile& file, std::size_t bytes) {
+  std::string beginning(std::min<std::uint64_t>(file.size(), bytes), '\0');
+  file.read(0, beginning.data(), beginning.size());
+  return beginning;
+}
+
 std::optional<std::string> recognize_file(std::string_view beginning) {
   beginning = beginning.substr(0, recognition_bytes);
   if (beginning.empty()) return "empty";

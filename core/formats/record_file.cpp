@@ -42,12 +42,6 @@ PartHeader header_at(const InputFile& file, std::uint64_t offset) {
   return header;
 }
 
-std::string beginning_of(const InputFile& file) {
-  std::string beginning(std::min<std::uint64_t>(file.size(), recognition_bytes), '\0');
-  file.read(0, beginning.data(), beginning.size());
-  return beginning;
-}
-
 bool is_plain_text(std::string_view bytes) {
   return std::ranges::all_of(bytes, [](char byte) { return (byte >= ' ' && byte <= '~') || trim({&byte, 1}).empty(); });
 }

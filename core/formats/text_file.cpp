@@ -29,13 +29,16 @@ void append_code_point(char32_t point, std::string& to) {
   for (unsigned left = followers; left-- > 0;) to += static_cast<char>(0x80U | ((point >> (6 * left)) & 0x3fU));
 }
 
-/// A class may be called "<unk>" or "[PAD]", so a bracket alone does not make a page or JSON.
+/// A class or a key may be called "<unk>", "[PAD]" or "{3F2504E0}", so a bracket alone makes neither a page nor a list
+/// or a dictionary of JSON or Python.
 bool begins_with_bracketed_word(std::string_view beginning) {
   const std::string words = lower_case(trim(without_byte_order_mark(beginning)));
-  const auto begins = [&](std::string_view start) { return words.starts_with(start); };
-  return (begins("<") || begins("[")) &&
-         std::ranges::none_of(std::initializer_list<std::string_view>{"<!", "<?", "<html", "[\"", "[\n", "[\r"},
-                              begins);
+  const auto is_among = [&](std::size_t found, std::string_view letters) {
+    return found != std::string::npos && letters.find(words[found]) != std::string_view::npos;
+  };
+  if (words.starts_with('[')) return !is_among(words.find_first_not_of(" \t", 1), "\"'[{\r\n");
+  if (words.starts_with('{')) return !words.starts_with("{}") && is_among(words.find_first_of("}\"':\r\n"), "}");
+  return words.starts_with('<') && !is_among(words.find_first_not_of('<'), "!?") && !words.starts_with("<html");
 }
 
 /// What a spreadsheet or a data frame writes in a cell of data, and never above a column.
@@ -78,8 +81,7 @@ std::size_t end_of_field(std::string_view line, std::size_t start, char separato
 }  // namespace
 
 TextReader::TextReader(std::string path) : file_(std::move(path)) {
-  std::string start(std::min<std::uint64_t>(file_.size(), 4), '\0');
-  file_.read(0, start.data(), start.size());
+  const std::string start = beginning_of(file_, 4);
   // Without a mark, wide text shows in the zeros of its first two letters.
   const auto zeros_at = [&](std::size_t first) {
     return start.size() == 4 && start[first] == 0 && start[first + 2] == 0 && start[1 - first] != 0 &&

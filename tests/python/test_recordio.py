@@ -107,7 +107,7 @@ def test_keys_of_any_spread_are_found(tmp_path):
 
 
 def test_text_keys(tmp_path):
-    records = {"7": b"plain", "007": b"padded", "café, au lait": b"words", "0": b"zero"}
+    records = {"{3F2504E0-4F89}": b"braces", "7": b"plain", "007": b"padded", "café, au lait": b"words", "0": b"zero"}
     reader = indexed(write(tmp_path / "a", records, key_type=str), key_type=str)
     assert {key: reader.read_idx(key) for key in reader.keys} == records
     with pytest.raises(mx.MXNetError, match="cannot hold the key"):

@@ -74,6 +74,11 @@ def test_class_names_read_the_same_however_they_are_saved(saved, form):
     assert names == ["<none>", "tench, Tinca tinca", "猫 🙂", '12" record', "7"]
 
 
+@pytest.mark.parametrize("first", ["<=50K", "[PAD]", "[0, 10)", "{blank}"])
+def test_the_first_class_name_may_begin_with_a_bracket(saved, first):
+    assert _native.class_names_load(saved(f"{first}\nother\n")) == [first, "other"]
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
 def test_lines_and_letters_that_straddle_the_readers_buffer(saved, encoding):
     for shift in range(6):
@@ -115,6 +120,10 @@ def test_numbers_as_other_tools_write_them(saved):
         (read_list, "0 1 a.jpg\n1 1 2 cats.jpg\n", "line 2: .* separate the fields with tabs"),
         (_native.class_names_load, "tea\ncafé\n".encode("cp1252"), "line 2: .* is not UTF-8"),
         (_native.class_names_load, "<!DOCTYPE html>\n", "it is an HTML"),
+        (_native.class_names_load, "['tench',\n 'goldfish']\n", "it is JSON"),
+        (_native.class_names_load, '[ "tench",\n "goldfish" ]\n', "it is JSON"),
+        (_native.class_names_load, '[{"id": 0},\n {"id": 1}]\n', "it is JSON"),
+        (_native.class_names_load, "{0: 'tench', 1: 'goldfish'}\n", "it is JSON"),
     ],
 )
 def test_what_is_wrong_or_in_doubt_is_named(saved, read, content, message):

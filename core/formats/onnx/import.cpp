@@ -6,6 +6,8 @@
 
 #include "core/base/error.h"
 #include "core/base/file.h"
+#include "core/formats/file_fault.h"
+#include "core/formats/foreign_file.h"
 #include "core/formats/onnx/file.h"
 #include "core/formats/onnx/import/building.h"
 #include "core/graph/infer.h"
@@ -87,12 +89,7 @@ bool begins_as_model(std::string_view bytes) {
 }
 
 bool is_model_file(const std::string& path) {
-  if (!is_file(path)) return false;
-  if (is_onnx_path(path)) return true;
-  const InputFile file(path);
-  std::string beginning(std::min<std::uint64_t>(file.size(), 3), '\0');
-  file.read(0, beginning.data(), beginning.size());
-  return begins_as_model(beginning);
+  return is_file(path) && (is_onnx_path(path) || begins_as_model(beginning_of(InputFile(path))));
 }
 
 Model import_file(const std::string& path) {
@@ -100,8 +97,7 @@ Model import_file(const std::string& path) {
   try {
     return importing::import_model(model);
   } catch (const Error& error) {
-    fail(error.fault() == Fault::invalid_argument ? Fault::bad_file : error.fault(), "{}: {}", quote(path),
-         std::string_view(error.what()));
+    fail(file_fault(error), "{}: {}", quote(path), std::string_view(error.what()));
   }
 }
 

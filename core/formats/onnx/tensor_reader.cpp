@@ -117,9 +117,7 @@ bool is_below(const std::string& path, const std::string& folder) {
 }
 
 [[noreturn]] void fail_short(const InputFile& file, std::uint64_t offset, std::uint64_t bytes) {
-  std::string beginning(std::min<std::uint64_t>(file.size(), recognition_bytes), '\0');
-  file.read(0, beginning.data(), beginning.size());
-  const std::optional<std::string> kind = recognize_file(beginning);
+  const std::optional<std::string> kind = recognize_file(beginning_of(file));
   fail(Fault::bad_file, "it takes {} bytes from byte {} of {}, which has only {}{}", bytes, offset, quote(file.path()),
        file.size(), kind ? " and seems to be " + *kind : "");
 }
