@@ -30,6 +30,7 @@ sources = files(
   'onnx/import.cpp',
   'onnx/import/building.cpp',
   'onnx/import/flatten.cpp',
+  'onnx/import/rewriting.cpp',
   'onnx/import/upgrade.cpp',
   'onnx/imported_node.cpp',
   'onnx/messages.cpp',

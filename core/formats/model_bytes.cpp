@@ -6,6 +6,7 @@
 
 #include "core/base/error.h"
 #include "core/formats/array_file.h"
+#include "core/formats/file_fault.h"
 #include "core/formats/model_file.h"
 #include "core/formats/onnx/import.h"
 #include "core/formats/symbol_json.h"
@@ -72,8 +73,7 @@ Model model_from_bytes(std::string_view bytes) {
   try {
     return parse(bytes);
   } catch (const Error& error) {
-    fail(error.fault() == Fault::invalid_argument ? Fault::bad_file : error.fault(),
-         "cannot read a model from {} bytes: {}", bytes.size(), std::string_view(error.what()));
+    fail(file_fault(error), "cannot read a model from {} bytes: {}", bytes.size(), std::string_view(error.what()));
   }
 }
 

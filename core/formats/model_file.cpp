@@ -9,6 +9,7 @@
 #include "core/base/file_set.h"
 #include "core/formats/array_file.h"
 #include "core/formats/checkpoint_paths.h"
+#include "core/formats/file_fault.h"
 #include "core/formats/onnx/export/export.h"
 #include "core/formats/onnx/file.h"
 #include "core/formats/onnx/import.h"
@@ -112,8 +113,8 @@ Model load_model(const std::string& path, const ModelLoadOptions& options) {
   try {
     return make_model(std::move(symbol), std::move(weights));
   } catch (const Error& error) {
-    fail(error.fault() == Fault::invalid_argument ? Fault::bad_file : error.fault(), "{}, as the weights of {}: {}",
-         quote(files.params), quote(file_name_of(files.symbol)), std::string_view(error.what()));
+    fail(file_fault(error), "{}, as the weights of {}: {}", quote(files.params), quote(file_name_of(files.symbol)),
+         std::string_view(error.what()));
   }
 }
 

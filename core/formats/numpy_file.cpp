@@ -8,6 +8,7 @@
 #include "core/base/error.h"
 #include "core/base/options.h"
 #include "core/formats/claimed_type.h"
+#include "core/formats/file_fault.h"
 #include "core/formats/zip_archive.h"
 #include "core/primitives/movement.h"
 #include "core/tensor/sparse.h"
@@ -178,7 +179,7 @@ class NumpyArchive {
                               storage == Storage::csr ? open(folder + "indptr", read_array) : Tensor()};
       return make_sparse(storage, Shape(open(folder + "shape", read_array).to_vector<std::int64_t>()), parts);
     } catch (const Error& error) {
-      throw_error(error.fault() == Fault::invalid_argument ? Fault::bad_file : error.fault(), error.what());
+      throw_error(file_fault(error), error.what());
     }
   }
 

@@ -5,11 +5,12 @@
 #include "core/base/error.h"
 #include "core/base/file.h"
 #include "core/formats/checkpoint_paths.h"
+#include "core/formats/file_fault.h"
 #include "core/formats/numpy_shapes.h"
 #include "core/formats/stored_graph.h"
 #include "core/formats/symbol_json.h"
-#include "core/graph/annotations.h"
 #include "core/graph/limits.h"
+#include "core/operators/annotation_key.h"
 #include "core/operators/old_meaning.h"
 
 namespace mxcore {
@@ -203,8 +204,7 @@ Symbol symbol_from_json(std::string_view json) {
   try {
     return build(parse_stored_graph(json));
   } catch (const Error& error) {
-    // A wrong option or input is the fault of the file, not of whoever opened it.
-    throw_error(error.fault() == Fault::invalid_argument ? Fault::bad_file : error.fault(), error.what());
+    throw_error(file_fault(error), error.what());
   }
 }
 

@@ -31,8 +31,6 @@ std::optional<DType> declared_dtype(std::string_view word) {
 
 }  // namespace
 
-bool is_annotation(std::string_view key) { return key.size() > 4 && key.starts_with("__") && key.ends_with("__"); }
-
 PartialType declared_type(const Options& attributes) {
   PartialType type;
   if (const auto shape = attributes.find("__shape__"); shape != attributes.end()) {

@@ -8,6 +8,7 @@
 #include "core/base/error.h"
 #include "core/graph/annotations.h"
 #include "core/graph/limits.h"
+#include "core/operators/annotation_key.h"
 
 namespace mxcore {
 namespace {

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "core/base/error.h"
+#include "core/operators/annotation_key.h"
 #include "core/operators/catalog.h"
 #include "core/operators/matrices.h"
 #include "core/operators/old_meaning.h"
@@ -79,8 +80,6 @@ const Index& index_of(Domain domain) {
   static const Index mxnet(mxnet_operators());
   return mxnet;
 }
-
-bool is_annotation(std::string_view key) { return key.size() > 4 && key.starts_with("__") && key.ends_with("__"); }
 
 }  // namespace
 

@@ -116,6 +116,9 @@ Twice <first> (a) => (b) { c = own.Leak <slope: float = @first> (a)  b = own.Lea
         (9, "y = Dropout <ratio = 0.3> (x)"),
         (7, "y = Upsample <scales = [1.0, 1.0, 2.0, 3.0]> (x)"),
         (10, 's = Constant <value = float[4] {1, 1, 1.5, 2}> ()  y = Resize <mode = "linear"> (x, s)'),
+        (10, "s = Constant <value = float[4] {1, 1, 0.6, 0.6}> ()  y = Resize(x, s)"),
+        (10, "s = Constant <value = float[4] {1, 1, 1.5, 1.7}> ()  y = Resize(x, s)"),
+        (10, "t = Constant <value = float[4] {1, 1, 1.5, 0.7}> ()  s = Abs(t)  y = Resize(x, s)"),
         (19, f"s = Constant <value = float[4] {{1, 1, 0.7, 0.6}}> ()  y = Resize <{BY_CORNERS}> (x, , s)"),
         (16, f"{REGIONS}  y = MaxRoiPool <pooled_shape = [2, 3], spatial_scale = 0.5> (x, r)"),
         (19, "y = AveragePool <kernel_shape = [3, 2], strides = [2, 3], pads = [1, 0, 1, 1], ceil_mode = 1> (x)"),
@@ -213,6 +216,15 @@ def test_an_export_does_not_guess_the_dtype_of_an_output(tmp_path):
         model.save(tmp_path / "again.onnx")
     model.save(tmp_path / "again.onnx", input_shapes={"x": (None, 11)})
     onnx.checker.check_model(tmp_path / "again.onnx", full_check=True)
+
+
+def test_an_input_of_one_number_keeps_its_rank_through_a_checkpoint_and_an_export(tmp_path):
+    mx.Model.from_bytes(model_of(18, "(float[N, 3] x, float k) => (y) { y = Mul(x, k) }")).save(tmp_path / "net")
+    mx.Model.load(tmp_path / "net").save(tmp_path / "again.onnx")
+    session = onnxruntime.InferenceSession(tmp_path / "again.onnx")
+    assert [each.shape[-1:] for each in session.get_inputs()] == [[3], []]
+    (y,) = session.run(None, {"x": np.float32([[1, 2, 3]]), "k": np.array(2, np.float32)})
+    assert y.tolist() == [[2, 4, 6]]
 
 
 def test_a_final_softmax_is_not_applied_twice():

@@ -11,6 +11,7 @@
 #include "core/base/error.h"
 #include "core/formats/onnx/imported_node.h"
 #include "core/graph/annotations.h"
+#include "core/operators/annotation_key.h"
 #include "core/operators/onnx/onnx_operator.h"
 #include "core/primitives/known.h"
 
@@ -63,7 +64,9 @@ Entry identity(std::string name, Entry input) {
 
 Options type_annotations(DType dtype, const std::optional<Shape>& shape) {
   Options attributes = {{"__dtype__", to_string(dtype)}};
-  if (!shape || shape->rank() == 0) return attributes;
+  if (!shape) return attributes;
+  // Without this mark, no extents would mean that the rank is unknown.
+  if (shape->rank() == 0) attributes[std::string(literal_shape_key)] = "1";
   Ints extents = shape->extents();
   std::ranges::replace(extents, unknown, 0);
   attributes["__shape__"] = Spelling<Ints>::print(extents);
