@@ -1,5 +1,8 @@
 """mxcore trains and serves neural networks. `import mxcore as mx` runs MXNet 1.x Symbol and Module programs."""
 
+from mxcore import _startup  # noqa: F401 - it acts as it is imported, and must come before all that takes time
+
+# isort: split
 import importlib
 from typing import TYPE_CHECKING
 
@@ -100,9 +103,11 @@ def memory_in_use() -> int:
 _ABSENT = {
     "contrib": "its operators are in mx.sym.contrib and mx.nd.contrib, and mx.Model loads and saves ONNX files",
     "np": "use NumPy, or mx.nd",
+    "npx": "use mx.nd or mx.sym",
     "onnx": "mx.Model loads and saves ONNX files",
     "rnn": "build recurrent layers with mx.sym.RNN",
     "test_utils": "the library downloads nothing, so fetch the data yourself; mx.io.MNISTIter reads MNIST's files",
+    "visualization": "the command `mxcore inspect` lists a graph's layers",
     "viz": "the command `mxcore inspect` lists a graph's layers",
 }
 

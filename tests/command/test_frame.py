@@ -7,6 +7,8 @@ import signal
 import subprocess
 import sys
 
+import pytest
+
 import mxcore as mx
 
 
@@ -57,3 +59,29 @@ def test_a_terminal_gets_a_bar_that_is_then_removed():
             shown += piece
     assert shown == b"\rwork  [######" + b" " * 18 + b"] 1/4\x1b[K\r\x1b[K"
     assert subprocess.run([sys.executable, "-c", program], capture_output=True, check=True).stderr == b""
+
+
+@pytest.mark.parametrize(
+    ("start", "importing", "status", "last_line"),
+    [
+        (["-m", "mxcore"], "numpy", -signal.SIGINT, []),
+        (["bin/mxcore"], "numpy", -signal.SIGINT, []),
+        (["bin/mxcore"], "shlex", 128 + signal.SIGINT, ["mxcore train: interrupted"]),
+        (["bin/another"], "numpy", -signal.SIGINT, ["KeyboardInterrupt"]),
+    ],
+)
+def test_ctrl_c_during_an_import_is_a_traceback_only_in_other_programs(tmp_path, start, importing, status, last_line):
+    (tmp_path / "bin").mkdir()
+    for script in ("mxcore", "another"):
+        (tmp_path / "bin" / script).write_text("from mxcore._cli import main\nraise SystemExit(main())")
+    (tmp_path / f"{importing}.py").write_text("import signal\nsignal.raise_signal(signal.SIGINT)")
+    result = subprocess.run(
+        [sys.executable, *start, "train"],
+        cwd=tmp_path,
+        env=os.environ | {"PYTHONPATH": os.pathsep.join([str(tmp_path), *sys.path])},
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a job in the background ignores it
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+    assert (result.returncode, result.stderr.splitlines()[-1:]) == (status, last_line)

@@ -17,6 +17,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 import mxcore
+from mxcore import _startup
 from mxcore._cli.console import CommandError, explain, say
 from mxcore.base import MXNetError
 
@@ -75,6 +76,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         try:
+            _startup.raise_interrupts()
             return _dispatch(words)
         finally:
             if sys.stdout is not None:
