@@ -29,6 +29,22 @@ NamedTensors saved_values(const NamedTensors& saved, const NamedTensors& stored)
   return values;
 }
 
+/// The same for the weights of a checkpoint, which must be of `symbol`. A refusal begins with the cause.
+NamedTensors saved_weights(const Checkpoint& checkpoint, const Symbol& symbol, const NamedTensors& weights) {
+  const auto values = [&] { return saved_values(checkpoint.weights, weights); };
+  if (same_graph(checkpoint.symbol, symbol)) return within([] { return "it was trained on other inputs"; }, values);
+  std::string difference = "its operators, their options or their wiring differ";
+  try {
+    values();
+  } catch (const Error& error) {
+    difference = error.what();
+  }
+  fail(
+      "it is of another graph: {}. To start from its weights, give them to a new trainer, and save under another "
+      "prefix",
+      difference);
+}
+
 void expect_same_data(const std::optional<DataPlace>& saved, const Iterator& data) {
   if (!saved) fail("it was saved without an iterator, so it has no position for one");
   for (const auto& [fact, now] : data.identity()) {
@@ -149,12 +165,7 @@ void Trainer::restore(Checkpoint checkpoint, std::string_view own_state, Iterato
   std::optional<Symbol> annotated = annotated_;
   std::vector<Executor> reseeded;
   const auto check = [&] {
-    values = saved_values(checkpoint.weights, weights_);
-    if (!same_graph(checkpoint.symbol, symbol_)) {
-      fail(
-          "it is of another graph; to start from its weights, give them to a new trainer, and save under another "
-          "prefix");
-    }
+    values = saved_weights(checkpoint, symbol_, weights_);
     optimizer_->check_state(checkpoint.optimizer, weights_);
     own = read_rank_state(own_state, "a rank's state");
     if (own.statistics.size() != replicas_.size()) own.statistics.clear();

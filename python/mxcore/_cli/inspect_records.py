@@ -146,7 +146,7 @@ def _show(facts: dict[str, Any]) -> None:
 
 
 def _row(record: dict[str, Any]) -> tuple[object, ...]:
-    labels = [str(each).removesuffix(".0") for each in record.get("labels", [])]
+    labels = ["non-finite" if each is None else str(each).removesuffix(".0") for each in record.get("labels", [])]
     shown = " ".join(labels[:8]) + (" ..." if labels[8:] else "")
     return (
         record["offset"],

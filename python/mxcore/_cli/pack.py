@@ -103,6 +103,11 @@ def _pictures(options: argparse.Namespace) -> PictureList:
             listed.pictures = shuffled(listed.pictures, options.seed, "order")
         return listed
 
+    if not os.path.lexists(options.source) and os.path.isdir(options.prefix):
+        raise CommandError(
+            f'there is no "{options.source}"; unlike im2rec, pack takes the pictures\' folder or list first, '
+            "and then the PREFIX to write"
+        )
     if not class_names and os.path.isfile(names_path := os.path.splitext(options.source)[0] + ".classes"):
         class_names = _native.class_names_load(names_path)
     listed = read_list(options.source, options.root, class_names)
@@ -110,7 +115,17 @@ def _pictures(options: argparse.Namespace) -> PictureList:
         expect_within_root(listed, options.source)
     if not options.pack_label and not options.list and any(len(each.labels) > 1 for each in listed.pictures):
         say("only the first label of each line is stored; --pack-label stores them all")
+    _note_unusable_labels(listed.pictures, None if options.pack_label or options.list else 1)
     return listed
+
+
+def _note_unusable_labels(pictures: list[Picture], stored: int | None) -> None:
+    """They are kept, as im2rec keeps them, since a program may take NaN for a missing label and mask it."""
+    if unusable := [each for each in pictures if not all(map(math.isfinite, each.labels[:stored]))]:
+        say(
+            f'a label is NaN or infinite for {counted(len(unusable), "picture")}, such as "{unusable[0].path}"; '
+            "it is stored so, but is no class to train on"
+        )
 
 
 def _shares(options: argparse.Namespace) -> dict[str, float]:

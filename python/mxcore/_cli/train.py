@@ -24,6 +24,12 @@ from mxcore.base import MXNetError
 from mxcore.io import ImageRecordIter
 from mxcore.symbol import Symbol, load_json
 
+# How the core's advice for programs begins, and what takes its place.
+_ADVICE = {
+    "To go on with this data": "Give the data, --seed and augmentation of that run",
+    "To start from its weights": "Give the --network of that run, or another --model-prefix",
+}
+
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.usage = "%(prog)s --data-train FILE [--data-val FILE] [--model-prefix PREFIX] [FLAG ...]"
@@ -134,9 +140,11 @@ def _resume(trainer: Trainer, prefix: str, data: ImageRecordIter, number: int | 
     try:
         return trainer.resume(prefix, data, number)
     except MXNetError as error:
-        # The core's advice is for programs.
-        cause, advice, _ = str(error).partition(". To go on with this data")
-        raise CommandError(cause + (". Give the data, --seed and augmentation of that run" if advice else "")) from None
+        for for_programs, advice in _ADVICE.items():
+            cause, found, _ = str(error).partition(for_programs)
+            if found:
+                raise CommandError(cause + advice) from None
+        raise
 
 
 def _settings(flags: argparse.Namespace, data: TrainingData, plan: recipe.Recipe, workers: Workers) -> dict[str, Any]:
