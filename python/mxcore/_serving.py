@@ -15,7 +15,7 @@ from mxcore._encoded_images import ImageSource, is_one, named_images
 from mxcore._options import Path, options_of, spell
 from mxcore.base import MXNetError
 from mxcore.context import Context, _device_name
-from mxcore.ndarray.ndarray import NDArray, arrays_by_name, as_tensor
+from mxcore.ndarray.ndarray import NDArray, arrays_by_name, as_tensor, expect_weights
 from mxcore.symbol.symbol import Symbol, handle_of
 
 
@@ -32,8 +32,10 @@ class Model(Closeable):
 
     def __init__(self, symbol: Symbol, weights: Mapping[str, NDArray | Array]) -> None:
         """`weights` has the parameters and auxiliary states by name. They are copied; extra ones are passed over."""
+        graph = handle_of(symbol, "the model's graph")
+        expect_weights(weights, "weights")
         tensors = {name: as_tensor(values, f'the weight "{name}"') for name, values in weights.items()}
-        self._handle = _native.model_create(handle_of(symbol, "the model's graph"), tensors)
+        self._handle = _native.model_create(graph, tensors)
 
     @classmethod
     def load(cls, path: Path, epoch: int | None = None) -> Self:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from mxcore import _native
 from mxcore._closing import Closeable
@@ -30,10 +30,10 @@ from mxcore.base import MXNetError
 from mxcore.context import Device, _device_names
 from mxcore.initializer import AnyInitializer, Xavier
 from mxcore.io._built_in import CoreIter
-from mxcore.io.io import DataBatch, DataIter, _expect_iterator, described
+from mxcore.io.io import DataBatch, DataIter, _expect_batch, _expect_iterator, described
 from mxcore.metric import metric
 from mxcore.metric.metric import EvalMetric, MetricLike, add_batch
-from mxcore.ndarray.ndarray import NDArray, arrays_by_name, as_tensor
+from mxcore.ndarray.ndarray import NDArray, arrays_by_name, as_tensor, expect_weights
 from mxcore.optimizer.optimizer import Optimizer, create
 from mxcore.symbol.symbol import Symbol, handle_of
 
@@ -80,8 +80,8 @@ class Trainer(Closeable):
         graph = handle_of(symbol, "the trainer's graph")
         if not hasattr(data, "provide_data"):
             _expect_iterator(data, "the data")
-        if weights is not None and not isinstance(weights, Mapping):
-            raise TypeError(f"weights is of type {type(weights).__name__}, expected a dict, such as model.weights()")
+        if weights is not None:
+            expect_weights(weights, "weights")
         inputs, labels = (
             [(each.name, dtype_code(each.dtype), tuple(each.shape)) for each in described(provided)]
             for provided in (data.provide_data, getattr(data, "provide_label", None))
@@ -114,6 +114,7 @@ class Trainer(Closeable):
         self.annotate(data)
         self._epoch = 0
         self._batches_done = 0
+        self._batches: Iterator[DataBatch] = iter(())  # the rest of the epoch, of data that is written in Python
         self._in_step = False  # a second Ctrl-C can leave the data a batch ahead of the weights
         self._unfinished: DataIter | None = None  # the iterator that is in the middle of that epoch
 
@@ -180,8 +181,7 @@ class Trainer(Closeable):
 
     def step(self, batch: DataBatch, metrics: EvalMetric | Sequence[EvalMetric] = ()) -> None:
         """Trains on one batch, of any size, and adds it to the metrics. Its padding counts in neither."""
-        if not isinstance(getattr(batch, "data", None), list | tuple):
-            raise TypeError(f"the batch is of type {type(batch).__name__}, expected mx.io.DataBatch([data], [labels])")
+        _expect_batch(batch)
         with uninterrupted():
             self._step(batch, metric.create(metrics))
 
@@ -257,13 +257,21 @@ class Trainer(Closeable):
     def _skip(self, data: DataIter, count: int) -> None:
         data.reset()
         while count > 0:
-            if next(data, None) is not None:
+            if self._next_batch(data) is not None:
                 count -= 1
                 self._batches_done += 1
             elif self._batches_done == 0:
                 raise MXNetError("the training data has no batch")
             else:
                 self._next_epoch(data)
+
+    def _next_batch(self, data: DataIter) -> DataBatch | None:
+        if isinstance(data, CoreIter):
+            return next(data, None)
+        # Many old iterators have no `next`, but an `__iter__` that yields one epoch.
+        if self._batches_done == 0:
+            self._batches = iter(data)
+        return next(self._batches, None)
 
     def _next_epoch(self, data: DataIter) -> None:
         data.reset()
@@ -367,7 +375,7 @@ class Trainer(Closeable):
             while not self._stopped:
                 with uninterrupted():
                     self._in_step = True
-                    if (batch := next(train, None)) is not None:
+                    if (batch := self._next_batch(train)) is not None:
                         self._step(batch, metrics)
                         self._batches_done += 1
                     self._in_step = False

@@ -18,6 +18,14 @@ def trainer(classifier, data):
     return mx.Trainer(classifier, data)
 
 
+@pytest.fixture
+def module(classifier, data):
+    module = mx.mod.Module(classifier)
+    module.bind(data.provide_data, data.provide_label)
+    module.init_params()
+    return module
+
+
 def test_arrays_in_the_place_of_an_iterator(classifier, trainer, data, samples):
     module = mx.mod.Module(classifier)
     for call in (
@@ -117,3 +125,59 @@ def test_run_says_what_takes_a_path_or_a_dict(predictor, given, advice):
 def test_an_absent_module_of_mxnet_names_its_replacement():
     with pytest.raises(AttributeError, match="mxcore inspect"):
         mx.viz.plot_network(None)
+
+
+@pytest.mark.parametrize(
+    ("mistake", "expected"),
+    [
+        (lambda module, data: mx.mod.Module("net-symbol.json"), "the module's graph is of type str"),
+        (lambda module, data: module.reshape(("data", (2, 4))), "expected a list of names with shapes"),
+        (lambda module, data: module.reshape([(2, 4)]), "expected a list of names with shapes"),
+        (lambda module, data: module.forward(next(data).data), "the batch is of type list"),
+        (lambda module, data: module.forward(np.zeros((1, 4))), "the batch is of type ndarray"),
+        (lambda module, data: module.predict(next(data).data), "eval_data is of type list"),
+        (lambda module, data: module.score(data, mx.metric.Accuracy), "the metric is <class"),
+        (lambda module, data: module.score(data, None), "the metric is None"),
+        (lambda module, data: module.init_optimizer(optimizer=mx.optimizer.Adam), "the optimizer is <class"),
+        (lambda module, data: module.set_params(module.get_params(), None), "arg_params is of type tuple"),
+        (lambda module, data: mx.Model(module.symbol, module.get_params()), "weights is of type tuple"),
+    ],
+)
+def test_a_module_names_an_argument_of_the_wrong_kind(module, data, mistake, expected):
+    with pytest.raises(TypeError, match=expected):
+        mistake(module, data)
+
+
+def test_weights_that_have_their_names_of_the_file(module, tmp_path):
+    module.save_params(tmp_path / "net.params")
+    with pytest.raises(mx.MXNetError, match='take "arg:" and "aux:" off the names'):
+        module.set_params(mx.nd.load(tmp_path / "net.params"), {})
+
+
+def test_one_label_array_needs_no_list(module, data):
+    batch, listed, alone = next(data), mx.metric.CrossEntropy(), mx.metric.CrossEntropy()
+    module.forward(batch)
+    module.update_metric(listed, batch.label)
+    module.update_metric(alone, batch.label[0])
+    assert alone.get() == listed.get()
+
+
+class Yielding(mx.io.DataIter):
+    """As in MXNet's examples for captchas and language models."""
+
+    def __init__(self, data):
+        self.provide_data, self.provide_label, self.batches = data.provide_data, data.provide_label, list(data)
+
+    def __iter__(self):
+        yield from self.batches
+
+
+def test_a_trainer_takes_an_iterator_that_only_yields(classifier, data, tmp_path):
+    yielding = Yielding(data)
+    unbroken, stopped, resumed = (mx.Trainer(classifier, data, seed=1) for _ in range(3))
+    unbroken.fit(data, epochs=2)
+    stopped.fit(yielding, epochs=2, checkpoint=tmp_path / "net", on_step=lambda run: run.stopped or run.request_stop())
+    assert 0 < stopped.steps < len(data)
+    stopped.fit(yielding, yielding, epochs=2)
+    resumed.fit(yielding, epochs=2, checkpoint=tmp_path / "net", resume=True)
+    assert stopped.model().to_bytes() == resumed.model().to_bytes() == unbroken.model().to_bytes()

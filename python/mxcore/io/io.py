@@ -41,7 +41,18 @@ Descriptions: TypeAlias = Iterable[tuple[str, Sequence[int]]] | Mapping[str, Seq
 
 def described(inputs: Descriptions | None) -> list[DataDesc]:
     pairs = inputs.items() if isinstance(inputs, Mapping) else inputs or ()
-    return [each if isinstance(each, DataDesc) else DataDesc(each[0], tuple(each[1])) for each in pairs]
+    try:
+        return [each if isinstance(each, DataDesc) else DataDesc(each[0], tuple(each[1])) for each in pairs]
+    except (TypeError, IndexError):
+        raise TypeError(
+            f'the inputs are given as {inputs!r}, expected a list of names with shapes, such as [("data", (1, 784))]'
+        ) from None
+
+
+def _expect_batch(batch: object) -> None:
+    """Any object with a list as its `data` will do, as the named tuples of MXNet's tutorials have."""
+    if not isinstance(getattr(batch, "data", None), list | tuple):
+        raise TypeError(f"the batch is of type {type(batch).__name__}, expected mx.io.DataBatch([data], [labels])")
 
 
 def _expect_iterator(data: object, what: str) -> None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, TypeAlias, TypeVar
 
 from mxcore._dtypes import Array
@@ -41,6 +41,8 @@ def create(metric: MetricLike, *args: Any, **kwargs: Any) -> EvalMetric:
         return metric
     if isinstance(metric, str):
         return _registry.find(metric)(*args, **kwargs)
+    if isinstance(metric, type) or not (callable(metric) or isinstance(metric, Iterable)):
+        raise TypeError(f'the metric is {metric!r}, expected a name such as "acc", or such as mx.metric.Accuracy()')
     if callable(metric):
         return CustomMetric(metric, *args, **kwargs)
     return CompositeEvalMetric([create(each, *args, **kwargs) for each in metric])

@@ -234,6 +234,7 @@ class BaseModule:
 
     def _inference(self, data: DataIter, count: int | None, reset: bool) -> Iterator[tuple[int, DataBatch]]:
         if reset:
+            _expect_iterator(data, "eval_data")
             data.reset()
         for number, batch in enumerate(itertools.islice(batches_for(data, self._devices), count)):
             self.forward(batch, is_train=False)

@@ -20,15 +20,15 @@ from mxcore.base import MXNetError
 from mxcore.context import Device, _device_names, cpu
 from mxcore.executor import Arrays, Executor, Requests, copy_weights, named_requests
 from mxcore.initializer import AnyInitializer, _fill
-from mxcore.io.io import DataBatch, DataDesc, Descriptions, described
+from mxcore.io.io import DataBatch, DataDesc, Descriptions, _expect_batch, described
 from mxcore.metric.metric import EvalMetric, add_batch
 from mxcore.model import Weights, _numbered, _save_files, load_checkpoint
 from mxcore.module._executor_group import ExecutorGroup
 from mxcore.module._updates import Updates
 from mxcore.module.base_module import DEFAULT_INITIALIZER, DEFAULT_OPTIMIZER_PARAMS, BaseModule, OptimizerParams
-from mxcore.ndarray.ndarray import NDArray
+from mxcore.ndarray.ndarray import NDArray, expect_weights
 from mxcore.optimizer import Optimizer, Updater, create
-from mxcore.symbol import Symbol
+from mxcore.symbol.symbol import Symbol, handle_of
 
 _LOSS_SCALE_OPTIONS = ("loss_scale", "loss_scale_period")
 
@@ -59,6 +59,7 @@ class Module(BaseModule):
     ) -> None:
         super().__init__(logger)
         refuse_given(state_names=state_names, group2ctxs=group2ctxs)
+        handle_of(symbol, "the module's graph")
         self._symbol, self._threads = symbol, threads
         self._update_options = {"threads": threads} | {key: options.pop(key, None) for key in _LOSS_SCALE_OPTIONS}
         self._options = options
@@ -217,6 +218,8 @@ class Module(BaseModule):
         if self.params_initialized and not force_init:
             warnings.warn("the parameters have values already; pass force_init=True to replace them", stacklevel=2)
             return
+        expect_weights(arg_params or {}, "arg_params")
+        expect_weights(aux_params or {}, "aux_params")
         (targets, *others), given = self._weights(), {**(arg_params or {}), **(aux_params or {})}
         if not allow_missing:
             states = self._bound().aux_names
@@ -236,7 +239,9 @@ class Module(BaseModule):
         present = set(given)
         if missing := [name for name in self._weight_names() if name not in present and not _is_label(name)]:
             others = f" and {len(missing) - 5} more" if len(missing) > 5 else ""
-            raise MXNetError(f"no value was given for the weights {', '.join(missing[:5])}{others}")
+            is_stored = present & {f"arg:{missing[0]}", f"aux:{missing[0]}"}
+            advice = '; take "arg:" and "aux:" off the names, as mx.model.load_checkpoint does' if is_stored else ""
+            raise MXNetError(f"no value was given for the weights {', '.join(missing[:5])}{others}{advice}")
 
     def get_params(self) -> tuple[Weights, Weights]:
         """Copies of the parameters and of the auxiliary states, on the CPU."""
@@ -273,11 +278,12 @@ class Module(BaseModule):
         if isinstance(optimizer, str):
             settings = {"rescale_grad": mean, "sym": self._symbol, "param_idx2name": names, **dict(optimizer_params)}
             optimizer = create(optimizer, **settings)
-        elif optimizer.rescale_grad != mean:
+        elif isinstance(optimizer, Optimizer) and optimizer.rescale_grad != mean:
             message = f"the optimizer's rescale_grad is {optimizer.rescale_grad}, not 1 / batch size = {mean}"
             warnings.warn(message, stacklevel=2)
+        updater = Updater(optimizer, threads=self._threads)
         optimizer.idx2name = optimizer.idx2name or names
-        updates = Updates(Updater(optimizer, threads=self._threads), store, self._update_options)
+        updates = Updates(updater, store, self._update_options)
         if self._loaded_states_path is not None:
             updates.load_states(self._loaded_states_path)
         self._join(updates)
@@ -306,6 +312,7 @@ class Module(BaseModule):
     def forward(self, data_batch: DataBatch, is_train: bool | None = None) -> None:
         """Runs on a batch of any size. `is_train` is `for_training` by default."""
         group = self._ready()
+        _expect_batch(data_batch)
         if len(data_batch.data) != len(self._data_shapes):
             raise MXNetError(f"the batch has {len(data_batch.data)} data arrays, expected {self._data_names}")
         inputs = {each.name: array for each, array in zip(self._data_shapes, data_batch.data, strict=True)}
@@ -367,6 +374,7 @@ class Module(BaseModule):
     def update_metric(self, eval_metric: EvalMetric, labels: Sequence[Any] | None, pre_sliced: bool = False) -> None:
         """Adds the outputs of the last `forward` to a metric, without that batch's padded rows."""
         group, names = self._ready(), self._bound_label_names()
+        labels = [labels] if isinstance(labels, NDArray) else labels
         for device, (executor, rows) in enumerate(group.busy):
             count = rows.stop - rows.start
             padding = min(max(rows.stop - (group.rows - self._padding), 0), count)

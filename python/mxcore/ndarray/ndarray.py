@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -301,6 +301,12 @@ def fitting_tensor(target: NDArray, values: object, what: str) -> _native.Tensor
     if (shape := _native.tensor_shape(source)) != target.shape:
         raise MXNetError(f"{what} has the shape {shape}, expected {target.shape}")
     return source
+
+
+def expect_weights(weights: object, what: str) -> None:
+    """A path, or the pair that `get_params` returns, is the usual mistake."""
+    if not isinstance(weights, Mapping):
+        raise TypeError(f"{what} is of type {type(weights).__name__}, expected one dict of arrays by name")
 
 
 def arrays_by_name(tensors: list[tuple[str, _native.Tensor]]) -> dict[str, NDArray]:
