@@ -120,6 +120,27 @@ def test_each_gate_is_initialized_as_a_matrix_of_its_own():
         first_parameters(mx.init.Zero(), mx.init.FusedRNN(None, 7, 2, "lstm"))
 
 
+@pytest.mark.parametrize("bidirectional", [False, True])
+@pytest.mark.parametrize(("mode", "projection"), [("rnn_tanh", None), ("gru", None), ("lstm", None), ("lstm", 4)])
+def test_a_rule_in_python_is_given_the_cores_matrices(mode, projection, bidirectional):
+    graph = stack(mode=mode, num_layers=3, bidirectional=bidirectional, projection_size=projection)
+    shapes = dict(zip(graph.list_arguments(), graph.infer_shape(data=(2, 2, 5))[0], strict=True))
+
+    def filled(rule):
+        mx.random.seed(1)
+        array = mx.nd.zeros(shapes["rnn_parameters"])
+        mx.init.FusedRNN(rule, 6, 3, mode, bidirectional, 0, projection)("rnn_weight", array)
+        return array.asnumpy()
+
+    # Xavier divides the same draws by the root of a fan, and so shows the shape of the matrix round each element.
+    draws = filled(mx.init.Uniform(1))
+    rows, columns = (
+        (draws[draws != 0] / filled(mx.init.Xavier("uniform", fan, 1))[draws != 0]) ** 2 for fan in ("out", "in")
+    )
+    np.testing.assert_array_equal(filled(ByWidth())[draws != 0], 100 * rows.round() + columns.round())
+    assert not filled(ByWidth())[draws == 0].any()
+
+
 @pytest.mark.parametrize("mode", ["lstm", "gru"])
 def test_it_learns_to_remember_the_first_step(mode):
     data = np.random.RandomState(2).normal(size=(512, 6, 1)).astype("float32")
