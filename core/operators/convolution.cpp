@@ -1,6 +1,5 @@
 #include "core/primitives/convolution.h"
 
-#include "core/base/error.h"
 #include "core/operators/catalog.h"
 #include "core/operators/rules.h"
 #include "core/operators/sliding.h"
@@ -34,7 +33,10 @@ class ConvolutionOperator final : public Operator {
     share_dtype(types);
     const Window window = sliding_.window();
     const Shape data = sliding_.expect_data(types, window.rank());
-    infer_parameters(types, data[1]);
+    filters_.expect_channels(types, data[1]);
+    filters_.expect_parameters(types, sliding_,
+                               {filters_.count, data[1] == unknown ? unknown : data[1] / filters_.groups}, "num_filter",
+                               "channels of data / num_group");
 
     Shape output = {data[0], filters_.count};
     for (std::int64_t axis = 0; axis < window.rank(); ++axis) {
@@ -55,17 +57,6 @@ class ConvolutionOperator final : public Operator {
   }
 
  private:
-  void infer_parameters(Inference& types, std::int64_t channels) const {
-    filters_.expect_channels(types, channels);
-    Shape weight = {filters_.count, channels == unknown ? unknown : channels / filters_.groups};
-    for (const std::int64_t extent : sliding_.kernel) weight.push_back(extent);
-    const std::string_view meaning = sliding_.channels_last() ? "kernel..., channels of data / num_group"
-                                                              : "channels of data / num_group, kernel...";
-    types.expect_input(1, with_shape(sliding_.from_channels_first(weight)),
-                       text("that is [num_filter, {}], {}", meaning, because(types, 0)));
-    if (!filters_.no_bias) types.expect_input(2, with_shape(Shape{filters_.count}), "that is [num_filter]");
-  }
-
   /// Fills the gaps of `data` from the weight and the output. A stride above 1 leaves the input's extent open.
   void infer_data(Inference& types, const Window& window, Shape data) const {
     const Shape output = sliding_.to_channels_first(*types.output(0).shape);

@@ -48,13 +48,8 @@ class Deconvolution final : public Operator {
     const Window window = sliding_.window();
     Shape data = sliding_.expect_data(types, window.rank());
     filters_.expect_channels(types, data[1]);
-    Shape weight = {data[1], filters_.count / filters_.groups};
-    for (const std::int64_t extent : window.kernel) weight.push_back(extent);
-    const std::string_view meaning =
-        sliding_.channels_last() ? "kernel..., num_filter / num_group" : "num_filter / num_group, kernel...";
-    types.expect_input(1, with_shape(sliding_.from_channels_first(weight)),
-                       text("that is [channels of data, {}], {}", meaning, because(types, 0)));
-    if (!filters_.no_bias) types.expect_input(2, with_shape(Shape{filters_.count}), "that is [num_filter]");
+    filters_.expect_parameters(types, sliding_, {data[1], filters_.count / filters_.groups}, "channels of data",
+                               "num_filter / num_group");
 
     Shape output = {data[0], filters_.count};
     for (std::int64_t axis = 0; axis < window.rank(); ++axis) {

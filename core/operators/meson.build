@@ -1,5 +1,6 @@
 sources = files(
   'activations.cpp',
+  'anchors.cpp',
   'arithmetic.cpp',
   'attention.cpp',
   'box_arithmetic.cpp',

@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "core/base/error.h"
+#include "core/operators/anchors.h"
 #include "core/operators/box_arithmetic.h"
 #include "core/operators/catalog.h"
 #include "core/operators/rules.h"
@@ -90,17 +91,10 @@ class MultiBoxPrior final : public Operator {
   }
 
  private:
-  /// In float32 and in MXNet's order, since rounding decides which of several like anchors an object is matched to.
   std::vector<float> anchors_on(std::int64_t rows, std::int64_t cells) const {
     const auto height = static_cast<float>(rows);
     const auto width = static_cast<float>(cells);
-    std::vector<std::pair<float, float>> halves;
-    const auto add = [&](float size, float ratio) {
-      halves.emplace_back(size * height / width * std::sqrt(ratio) / 2, size / std::sqrt(ratio) / 2);
-    };
-    for (const double size : sizes_) add(size, ratios_[0]);
-    for (const double ratio : std::span(ratios_).subspan(1)) add(sizes_[0], ratio);
-
+    const HalfSizes halves = prior_half_sizes(sizes_, ratios_, height, width);
     const auto centre = [&](std::int64_t index, std::size_t axis, float extent) {
       const float step = steps_[0] > 0 && steps_[1] > 0 ? static_cast<float>(steps_[axis]) : 1 / extent;
       return (static_cast<float>(index) + static_cast<float>(offsets_[axis])) * step;

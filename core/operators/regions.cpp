@@ -2,9 +2,9 @@
 #include "core/primitives/regions.h"
 
 #include <algorithm>
-#include <cmath>
 
 #include "core/base/error.h"
+#include "core/operators/anchors.h"
 #include "core/operators/box_arithmetic.h"
 #include "core/operators/catalog.h"
 #include "core/operators/rules.h"
@@ -165,19 +165,14 @@ class Proposal final : public Operator {
     const std::int64_t cells = maps.shape()[3];
     const auto make = [self = *this, rows, cells] {
       const auto stride = static_cast<float>(self.stride_);
+      const HalfSizes halves = proposal_half_sizes(self.stride_, self.scales_, self.ratios_);
       std::vector<float> corners;
       for (std::int64_t cell = 0; cell < rows * cells; ++cell) {
         const std::int64_t row = cell / cells;
         const float x = (static_cast<float>(cell % cells) * stride) + ((stride - 1) / 2);
         const float y = (static_cast<float>(row) * stride) + ((stride - 1) / 2);
-        for (const float ratio : self.ratios_) {
-          const float width = std::round(std::sqrt(std::floor(stride * stride / ratio)));
-          for (const float scale : self.scales_) {
-            const float across = ((width * scale) - 1) / 2;
-            // The scale cancels but for rounding, which decides a half in MXNet and so in the weights that it trained.
-            const float down = ((std::round(width * scale / scale * ratio) * scale) - 1) / 2;
-            corners.insert(corners.end(), {x - across, y - down, x + across, y + down});
-          }
+        for (const auto& [across, down] : halves) {
+          corners.insert(corners.end(), {x - across, y - down, x + across, y + down});
         }
       }
       return corners;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/base/axes.h"
 #include "core/base/error.h"
 #include "core/operators/rules.h"
 #include "core/primitives/movement.h"
@@ -101,6 +102,14 @@ std::vector<InputSlot> Filters::inputs() const {
 void Filters::expect_channels(const Inference& types, std::int64_t channels) const {
   if (channels == unknown || channels % groups == 0) return;
   fail("input {}, whose {} channels are not a multiple of num_group = {}", types.describe_input(0), channels, groups);
+}
+
+void Filters::expect_parameters(Inference& types, const Sliding& sliding, const Shape& leading, std::string_view first,
+                                std::string_view second) const {
+  const std::string rest = sliding.channels_last() ? text("kernel..., {}", second) : text("{}, kernel...", second);
+  types.expect_input(1, with_shape(sliding.from_channels_first(joined({leading, Shape(sliding.kernel)}))),
+                     text("that is [{}, {}], {}", first, rest, because(types, 0)));
+  if (!no_bias) types.expect_input(2, with_shape(Shape{count}), "that is [num_filter]");
 }
 
 std::int64_t room_to_slide(const Inference& types, const Window& window, std::int64_t axis, std::int64_t extent) {

@@ -42,6 +42,10 @@ struct Filters {
   std::vector<InputSlot> inputs() const;
   /// Fails unless the channels of the first input, if they are known, divide into the groups.
   void expect_channels(const Inference& types, std::int64_t channels) const;
+  /// Requires the bias, and a weight that has the extents `leading` and the kernel's, in the order of the layout.
+  /// `first` and `second` say in a message what those two extents are.
+  void expect_parameters(Inference& types, const Sliding& sliding, const Shape& leading, std::string_view first,
+                         std::string_view second) const;
 
   bool no_bias;
   std::int64_t count = 0;

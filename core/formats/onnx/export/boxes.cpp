@@ -4,6 +4,7 @@
 
 #include "core/base/error.h"
 #include "core/formats/onnx/export/translation.h"
+#include "core/operators/anchors.h"
 
 namespace mxcore::onnx::exporting {
 namespace {
@@ -132,6 +133,13 @@ Term box_decode(const Call& call) {
   return to_corners(apply_offsets(call.spelt("format") == "corner" ? to_centred(anchors) : anchors, offsets));
 }
 
+/// [boxes, 2]
+Term halves_like(const Term& like, const HalfSizes& halves) {
+  Reals numbers;
+  for (const auto& [across, down] : halves) numbers.insert(numbers.end(), {across, down});
+  return reshape(numbers_like(like, numbers), {std::ssize(halves), 2});
+}
+
 /// The corners [1, anchors, 4] of boxes with the half sizes [boxes, 2] round each point of a grid.
 Term anchors_round(const Term& across, const Term& down, const Term& halves) {
   const Term points = (unsqueeze(across, {1, 2}) * numbers_like(across, {1, 0})) +
@@ -142,8 +150,6 @@ Term anchors_round(const Term& across, const Term& down, const Term& halves) {
 
 Term multibox_prior(const Call& call) {
   Builder& builder = call.builder;
-  const auto sizes = call.get<Reals>("sizes");
-  const auto ratios = call.get<Reals>("ratios");
   const auto steps = call.get<Reals>("steps");
   const auto length = [&](std::int64_t axis) {
     return as_scalar(builder, extent_of(call.data(), 2 + axis), DType::float32);
@@ -153,17 +159,10 @@ Term multibox_prior(const Call& call) {
         iota(builder, extent_of(call.data(), 2 + axis), DType::float32) + call.get<Reals>("offsets")[axis];
     return steps[0] > 0 && steps[1] > 0 ? cells * steps[axis] : cells / length(axis);
   };
-  Reals widths;
-  Reals heights;
-  const auto add = [&](double size, double ratio) {
-    widths.push_back(size * std::sqrt(ratio) / 2);
-    heights.push_back(size / std::sqrt(ratio) / 2);
-  };
-  for (const double size : sizes) add(size, ratios[0]);
-  for (std::size_t index = 1; index < ratios.size(); ++index) add(sizes[0], ratios[index]);
+  // The map's extents may be free, so the widths of a square one are stretched when the model runs.
   const Term aspect = length(0) / length(1);
-  const Term halves =
-      concat({unsqueeze(numbers_like(aspect, widths) * aspect, {1}), unsqueeze(numbers_like(aspect, heights), {1})}, 1);
+  const Term square = halves_like(aspect, prior_half_sizes(call.get<Reals>("sizes"), call.get<Reals>("ratios"), 1, 1));
+  const Term halves = concat({columns(square, 0, 1) * aspect, columns(square, 1, 1)}, 1);
   const Term anchors = anchors_round(centres(1), centres(0), halves);
   return call.flag("clip") ? clamp(anchors, 0, 1) : anchors;
 }
@@ -201,19 +200,12 @@ Term multibox_detection(const Call& call) {
 /// The anchors of a region proposal network, whose boxes include their last pixels.
 Term proposal_anchors(const Call& call, const Term& maps) {
   const auto stride = static_cast<float>(call.integer("feature_stride"));
-  Reals halves;
-  for (const float ratio : call.get<Reals>("ratios")) {
-    const float width = std::round(std::sqrt(std::floor(stride * stride / ratio)));
-    for (const float scale : call.get<Reals>("scales")) {
-      // As in the operator, the scale cancels but for its rounding.
-      const float height = std::round(width * scale / scale * ratio);
-      halves.insert(halves.end(), {((width * scale) - 1) / 2, ((height * scale) - 1) / 2});
-    }
-  }
+  const HalfSizes halves =
+      proposal_half_sizes(call.integer("feature_stride"), call.get<Reals>("scales"), call.get<Reals>("ratios"));
   const auto centres = [&](std::int64_t axis) {
     return (iota(call.builder, extent_of(maps, axis), maps.dtype) * stride) + ((stride - 1) / 2);
   };
-  return anchors_round(centres(3), centres(2), reshape(numbers_like(maps, halves), {std::ssize(halves) / 2, 2}));
+  return anchors_round(centres(3), centres(2), halves_like(maps, halves));
 }
 
 Terms proposal(const Call& call) {
