@@ -56,8 +56,9 @@ class Embedding final : public SparseOperator {
   }
 
   Values lower(Lowering& lowering) const override {
+    const Value table = lowering.inputs[1];
     const Value ids = clamped(lowering.inputs[0], rows_);
-    return {sparse_gradient_ ? look_up_rows(lowering.inputs[1], ids) : gather(lowering.inputs[1], ids, 0)};
+    return {sparse_gradient_ || find_sparse(table) ? look_up_rows(table, ids) : gather(table, ids, 0)};
   }
 
   bool has_row_sparse_gradient(std::size_t input, std::span<const Storage> /*inputs*/) const override {

@@ -119,6 +119,8 @@ def test_arrays_that_no_memory_could_hold_are_never_expanded():
     assert (listed(total.indices), listed(total.data)) == ([7, 9, size - 1], [[3, 6], [5, 5], [9, 12]])
     kept = total.retain(nd.array([size - 1, 8, 8], dtype="int64"))
     assert (listed(kept.indices), listed(kept.data)) == ([8, size - 1], [[0, 0], [9, 12]])
+    vectors = nd.Embedding(nd.array([size - 1, 8], dtype="int64"), rows, input_dim=size, output_dim=2)
+    assert listed(vectors) == [[3, 4], [0, 0]]
     matrix = sparse.csr_matrix(([2, 10, 1], [7, size - 1, 8], [0, 2, 3]), (2, size))
     assert listed(nd.dot(matrix, rows)) == [[32, 44], [0, 0]]
     back = nd.dot(matrix, nd.array([[1], [3]]), transpose_a=True)
