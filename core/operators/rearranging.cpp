@@ -142,7 +142,7 @@ class Roll final : public ShapeOperator {
 class Reverse final : public Operator {
  public:
   void declare(Fields& fields) override {
-    fields.required("axis", axes_, "The axes along which the order is reversed.");
+    fields.required("axis", axes_, "The axes along which the order is reversed; all if None or empty.");
   }
 
   void infer(Inference& types) const override {
@@ -155,7 +155,7 @@ class Reverse final : public Operator {
   Values lower(Lowering& lowering) const override {
     const Value x = lowering.inputs[0];
     Ranges ranges = whole_ranges(x.shape());
-    for (const std::int64_t axis : normalize_axes(axes_, x.rank())) {
+    for (const std::int64_t axis : axes_.empty() ? axes_between(0, x.rank()) : normalize_axes(axes_, x.rank())) {
       if (const std::int64_t extent = x.shape()[axis]; extent > 1) ranges[axis] = {extent - 1, extent, -1};
     }
     return {slice(x, ranges)};

@@ -65,6 +65,7 @@ Rows rearranging() {
       {"SwapAxis", "by hand", "dim2=1", {matrix().as(int8)}, equals(tensor({3, 2}, {1, 4, 2, 5, 3, 6}).as(int8))},
       {"SwapAxis", "odd sizes", "dim1=-1 dim2=1", {block}, has_shape({2, 5, 3})},
       {"reverse", "by hand", "axis=-1", {matrix()}, equals(tensor({2, 3}, {3, 2, 1, 6, 5, 4}))},
+      {"reverse", "all axes, as np.flip(x) is saved", "axis=None", {matrix()}, equals(tensor({2, 3}, {6, 5, 4, 3, 2, 1}))},
       {"reverse", "odd sizes", "axis=(0,2)", {block}, has_shape({2, 3, 5})},
       {"reverse", "empty batch", "axis=(0,1)", {seeded({0, 3})}, has_shape({0, 3})},
       {"reverse", "no such axis", "axis=3", {block}, fails_with("axis 3 is out of range")},

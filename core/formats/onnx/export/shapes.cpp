@@ -98,7 +98,9 @@ Term permute(const Call& call) {
 
 Term reverse(const Call& call) {
   Term x = call.data();
-  for (const std::int64_t axis : call.integers("axis")) x = slice(x, axis, -1, -to_the_end, -1);
+  const Ints axes = call.integers("axis");
+  for (const std::int64_t axis : axes.empty() ? axes_between(0, x.rank()) : axes)
+    x = slice(x, axis, -1, -to_the_end, -1);
   return x;
 }
 
