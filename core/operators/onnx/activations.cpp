@@ -16,6 +16,12 @@ Value elu(const Call& call, Value x, double alpha) {
   return call.native("LeakyReLU", {{"act_type", "elu"}, {"slope", text("{}", alpha)}}, {x})[0];
 }
 
+Value celu(const Call& call, Value x) {
+  const double alpha = call.real("alpha");
+  const Value positive = map(Function::less, 0.0, x);
+  return select(positive, x, alpha * map(Function::expm1, select(positive, scalar_like(x, 0), x) / alpha));
+}
+
 Value hard_sigmoid(Value x, double alpha, double beta) { return clamp((x * alpha) + beta, 0, 1); }
 
 Value gelu(const Call& call, Value x) {
@@ -66,8 +72,7 @@ Signature activation(std::string name, Attributes attributes, Value (*of)(const 
 
 Signatures activations() {
   return {
-      activation("Celu", {{"alpha", 1.0}},
-                 [](const Call& call, Value x) { return elu(call, x / call.real("alpha"), 1) * call.real("alpha"); }),
+      activation("Celu", {{"alpha", 1.0}}, celu),
       activation("Elu", {{"alpha", 1.0}}, [](const Call& call, Value x) { return elu(call, x, call.real("alpha")); }),
       activation("Gelu", {{"approximate", "none"}}, gelu),
       activation("HardSigmoid", {{"alpha", 0.2}, {"beta", 0.5}},

@@ -38,17 +38,27 @@ Values power(const Call& call) {
   const auto* const exponent = produced_by<Scalar>(call.program(), call[1].id());
   if (exponent != nullptr && exponent->value == 2) return {base * base};
   if (exponent != nullptr && exponent->value == 3) return {base * base * base};
-  const DType dtype = is_floating(call[1].dtype()) && !is_floating(base.dtype()) ? DType::float64 : base.dtype();
+  DType dtype = base.dtype();
+  // An exponent of another type may not fit in that of the base.
+  if (is_floating(dtype) && call[1].dtype() != dtype) dtype = working_dtype(dtype);
+  if (!is_floating(dtype) && is_floating(call[1].dtype())) dtype = DType::float64;
   return {cast(map(Function::power, cast(base, dtype), cast(call[1], dtype)), base.dtype())};
 }
 
 Values modulo(const Call& call) {
   const Value a = call[0];
   const Value b = call[1];
+  if (!is_floating(a.dtype())) {
+    const Value rest = map(Function::modulo, a, b);
+    if (!call.flag("fmod")) return {rest};
+    // Not by absolute values, which the least integer has none of.
+    const Value alike = map(Function::equal, map(Function::sign, a), map(Function::sign, b));
+    return {select(alike, rest, select(rest, rest - b, rest))};
+  }
   const Value rest = call.flag("fmod")
                          ? map(Function::sign, a) * map(Function::modulo, map(Function::abs, a), map(Function::abs, b))
                          : map(Function::modulo, a, b);
-  return {is_floating(a.dtype()) ? select(b, rest, scalar_like(a, std::numeric_limits<double>::quiet_NaN())) : rest};
+  return {select(b, rest, scalar_like(a, std::numeric_limits<double>::quiet_NaN()))};
 }
 
 Value combine_all(Function function, const Call& call) {
@@ -134,6 +144,8 @@ Signatures arithmetic() {
   const Attribute saturate{"saturate", 1};
   const Attribute round_mode{"round_mode", "up"};
   const Attributes quantised = {{"axis", 1}, {"block_size", 0}, {"output_dtype", ""}, saturate};
+  Attributes quantising = quantised;
+  quantising.push_back({"precision", 0});  // The division is in float32, whatever this asks for.
   Signatures rows = {
       {"Add", "A B", {}, add, Sketch::broadcast},
       {"Cast", "input", {{"to", ""}, saturate, round_mode}, convert_to, Sketch::nothing},
@@ -144,7 +156,7 @@ Signatures arithmetic() {
       {"Mean", "data+", {}, average, Sketch::broadcast},
       {"Mod", "A B", {{"fmod", 0}}, modulo, Sketch::broadcast},
       {"Pow", "X Y", {}, power, Sketch::broadcast},
-      {"QuantizeLinear", "x y_scale y_zero_point?", quantised, quantize, Sketch::nothing},
+      {"QuantizeLinear", "x y_scale y_zero_point?", quantising, quantize, Sketch::nothing},
       {"Where", "condition X Y", {}, where, Sketch::nothing},
       combining("And", "A B", Function::minimum),
       combining("Div", "A B", Function::divide),

@@ -24,7 +24,9 @@ Value by_head(const Call& call, std::size_t input, std::string_view heads_attrib
   expect_rank(text("{}", input), x, 3, 4);
   if (x.rank() == 4) return x;
   const std::int64_t heads = call.required_integer(heads_attribute);
-  if (heads < 1) fail("{} is {}, expected at least 1", heads_attribute, heads);
+  if (heads < 1 || x.shape()[2] % heads != 0) {
+    fail("{} is {}, which does not divide {} features", heads_attribute, heads, x.shape()[2]);
+  }
   return transpose(reshape(x, {x.shape()[0], x.shape()[1], heads, x.shape()[2] / heads}), {0, 2, 1, 3});
 }
 
@@ -92,6 +94,7 @@ Values attend(const Call& call) {
   const Value queries = by_head(call, query, "q_num_heads");
   Value keys = by_head(call, key, "kv_num_heads");
   Value values = by_head(call, value, "kv_num_heads");
+  if (!call[past_key] != !call[past_value]) fail("past_key and past_value must be given together");
   for (const Value past : {call[past_key], call[past_value]}) {
     if (past) expect_rank("past_key or past_value", past, 4, 4);
   }
@@ -120,10 +123,12 @@ Values rotate(const Call& call) {
   const std::int64_t width = x.shape()[3];
   const std::int64_t rotated = call.flag("rotary_embedding_dim") ? call.integer("rotary_embedding_dim") : width;
   if (rotated < 0 || rotated > width || rotated % 2 != 0) fail("cannot rotate {} of {} features", rotated, width);
+  if (call[3]) expect_rank("position_ids", call[3], 2, 2);
   const std::int64_t half = rotated / 2;
   const auto table = [&](std::size_t input) {
     expect_rank(text("{}", input), call[input], call[3] ? 2 : 3, call[3] ? 2 : 3);
-    const Value rows = call[3] ? gather(call[input], call[3], 0) : call[input];
+    const Value cache = call[input];
+    const Value rows = call[3] ? gather(cache, checked_from_front(call[3], cache.shape()[0]), 0) : cache;
     return reshape(rows, {rows.shape()[0], 1, x.shape()[2], half});
   };
   const bool interleaved = call.flag("interleaved");

@@ -1,6 +1,7 @@
 // Operators that read and write at positions which a tensor gives.
 #include "core/primitives/indexing.h"
 
+#include "core/base/axes.h"
 #include "core/base/error.h"
 #include "core/operators/onnx/signature.h"
 #include "core/operators/rules.h"
@@ -31,6 +32,9 @@ Ranges reached_ranges(const Call& call) {
   expect_rank("indices", call[1], call[0].rank(), call[0].rank());
   Ranges ranges = whole_ranges(call[1].shape());
   ranges[call.axis()] = {0, call[0].shape()[call.axis()]};
+  for (std::int64_t axis = 0; axis < call[0].rank(); ++axis) {
+    if (ranges[axis].count > call[0].shape()[axis]) fail("the indices are longer than the data along axis {}", axis);
+  }
   return ranges;
 }
 
@@ -44,8 +48,14 @@ Update update_of(const Call& call) {
   return call.word("reduction", {"none", "add"}) == "add" ? Update::add : Update::overwrite;
 }
 
+/// The primitives would broadcast them.
+void expect_updates(const Call& call, const Shape& shape) {
+  if (call[2].shape() != shape) fail("input updates is {}, expected the shape {}", call[2].type(), shape);
+}
+
 Values scatter_single(const Call& call) {
   const Ranges ranges = reached_ranges(call);
+  expect_updates(call, call[1].shape());
   const Value part =
       scatter_elements(update_of(call), slice(call[0], ranges), element_indices(call), call[2], call.axis());
   return {slice_update(call[0], ranges, part)};
@@ -72,7 +82,11 @@ Values gather_places(const Call& call) {
 }
 
 Values scatter_places(const Call& call) {
-  return {scatter_nd(update_of(call), call[0], coordinates(call, 0), call[2])};
+  const Value places = coordinates(call, 0);
+  const std::int64_t last = places.rank() - 1;
+  expect_updates(call,
+                 joined({places.shape().slice(0, last), call[0].shape().slice(places.shape()[last], call[0].rank())}));
+  return {scatter_nd(update_of(call), call[0], places, call[2])};
 }
 
 Values one_hot(const Call& call) {

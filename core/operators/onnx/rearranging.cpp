@@ -16,6 +16,7 @@ Values reshape_to(const Call& call) {
   const Shape& input = call[0].shape();
   const Ints given = call.known_ints(1);
   const auto refuse = [&] { fail("the data cannot be reshaped to {}", tuple_text(given)); };
+  if (std::ranges::count(given, -1) > 1) fail("only one extent of {} can be inferred", tuple_text(given));
   Ints extents = given;
   for (std::int64_t axis = 0; axis < std::ssize(extents) && !call.flag("allowzero"); ++axis) {
     if (extents[axis] != 0) continue;
@@ -85,6 +86,9 @@ Values split_parts(const Call& call) {
   const std::int64_t axis = call.axis();
   const std::int64_t extent = call[0].shape()[axis];
   const auto count = static_cast<std::int64_t>(call.output_count());
+  if (const std::int64_t stated = call.optional_integer("num_outputs").value_or(count); stated != count) {
+    fail("num_outputs is {}, but it has {} outputs", stated, count);
+  }
   Ints sizes = call.known_ints(1);
   if (!call[1]) {
     const std::int64_t size = (extent + count - 1) / count;
@@ -109,6 +113,8 @@ Range range_between(std::int64_t start, std::int64_t end, std::int64_t step, std
   if (step == 0) fail("a step is 0");
   if (extent == 0) return {};
   step = std::clamp(step, -extent, extent);
+  // As in ONNX Runtime, the greatest integer means all the way in either direction.
+  if (step < 0 && (end == INT32_MAX || end == INT64_MAX)) end = -extent - 1;
   if (start < 0) start += extent;
   if (end < 0) end += extent;
   start = std::clamp<std::int64_t>(start, 0, step > 0 ? extent : extent - 1);
@@ -171,11 +177,16 @@ bool has_depth_last(const Call& call) { return call.word("mode", {"DCR", "CRD"})
 
 Values blocks_to_space(const Call& call) {
   const BlockOrder order = has_depth_last(call) ? BlockOrder::position_first : BlockOrder::channel_first;
-  return {depth_to_space(call[0], block_size(call), order)};
+  const std::int64_t block = block_size(call);
+  if (call[0].shape()[1] % (block * block) != 0) fail("the channels do not divide into blocks of {0}x{0}", block);
+  return {depth_to_space(call[0], block, order)};
 }
 
 Values blocks_to_depth(const Call& call) {
   const std::int64_t block = block_size(call);
+  if (call[0].shape()[2] % block != 0 || call[0].shape()[3] % block != 0) {
+    fail("the height and the width do not divide into blocks of {0}x{0}", block);
+  }
   const Value deep = space_to_depth(call[0], block);
   if (has_depth_last(call)) return {deep};
   const Shape& shape = deep.shape();

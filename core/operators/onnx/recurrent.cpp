@@ -7,6 +7,7 @@
 #include "core/operators/onnx/signature.h"
 #include "core/operators/rules.h"
 #include "core/primitives/elementwise.h"
+#include "core/primitives/indexing.h"
 #include "core/primitives/matmul.h"
 #include "core/primitives/movement.h"
 
@@ -59,6 +60,7 @@ Values recur_by_steps(const Recurrence& recurrence, const Values& operands, Valu
   if (steps == 0) return usual;
   Values carried(operands.begin() + Recurrence::first_state,
                  operands.begin() + static_cast<std::ptrdiff_t>(recurrence.differentiable_count()));
+  const Value ends = recurrence.has_lengths ? checked_from_front(operands.back(), steps + 1) : Value();
   Values outputs(static_cast<std::size_t>(steps));
   for (std::int64_t count = 0; count < steps; ++count) {
     const std::int64_t step = recurrence.reverse ? steps - 1 - count : count;
@@ -66,8 +68,8 @@ Values recur_by_steps(const Recurrence& recurrence, const Values& operands, Valu
                                operands[Recurrence::input_weight], {.right = true}, operands[Recurrence::input_bias]);
     Values next = unusual_step(operands, peeps, gates, carried);
     Value output = next[0];
-    if (recurrence.has_lengths) {
-      const Value runs = along_axis(map(Function::less, static_cast<double>(step), operands.back()), 0, 2);
+    if (ends) {
+      const Value runs = along_axis(map(Function::less, static_cast<double>(step), ends), 0, 2);
       output = select(runs, output, scalar_like(output, 0));
       for (std::size_t index = 0; index < next.size(); ++index) next[index] = select(runs, next[index], carried[index]);
     }
@@ -94,17 +96,19 @@ Cell cell_of(const Call& call, Cell kind, std::int64_t direction) {
   return kind;
 }
 
-/// [steps, batch, units], the last state [batch, units], and for an LSTM the last cell.
+/// [steps, batch, units], the last state [batch, units], and for an LSTM the last cell. They are in the working dtype,
+/// which unlike float16 holds every length.
 Values run_direction(const Call& call, Cell kind, std::int64_t direction, std::int64_t directions, bool reverse) {
   const bool batch_first = call.flag("layout");
-  const Value x = batch_first ? transpose(call[data], {1, 0, 2}) : call[data];
+  const Value wide = cast(call[data], working_dtype(call[data].dtype()));
+  const Value x = batch_first ? transpose(wide, {1, 0, 2}) : wide;
   const std::int64_t units = call[state_weight].shape()[2];
   const std::int64_t width = Shape{gate_count(kind), units}.count();
   const auto own = [&](Input input, const Shape& shape, std::int64_t axis = 0) {
     if (!call[input]) return full(call.program(), {x.dtype(), shape}, 0);
     const Shape expected = with_axis(shape, axis, directions);
     if (call[input].shape() != expected) fail("input {} is {}, expected {}", int{input}, call[input].type(), expected);
-    return reshape(part_of(call[input], axis, direction, 1), shape);
+    return reshape(part_of(cast(call[input], x.dtype()), axis, direction, 1), shape);
   };
   const Value both_biases = own(biases, {2 * width});
   Values operands = {x, own(input_weight, {width, x.shape()[2]}), own(state_weight, {width, units}),
@@ -126,6 +130,11 @@ Values run_direction(const Call& call, Cell kind, std::int64_t direction, std::i
 Values run_layer(const Call& call, Cell kind) {
   expect_rank("X", call[data], 3, 3);
   expect_rank("R", call[state_weight], 3, 3);
+  if (!is_floating(call[data].dtype())) fail("input X is {}, expected a floating-point type", call[data].type());
+  const std::int64_t units = call[state_weight].shape()[2];
+  if (const std::int64_t stated = call.optional_integer("hidden_size").value_or(units); stated != units) {
+    fail("hidden_size is {}, but R is for {} units", stated, units);
+  }
   if (call.optional_real("clip")) fail(Fault::unsupported, "the attribute \"clip\" is not supported");
   if (kind == Cell::lstm && call.flag("input_forget")) fail(Fault::unsupported, "\"input_forget\" is not supported");
   const std::string& order = call.word("direction", {"forward", "reverse", "bidirectional"});
@@ -139,7 +148,7 @@ Values run_layer(const Call& call, Cell kind) {
   }
   Values outputs;
   for (const Values& each : parts) {
-    const Value joined = concat(each, outputs.empty() ? 1 : 0);
+    const Value joined = cast(concat(each, outputs.empty() ? 1 : 0), call[data].dtype());
     outputs.push_back(call.flag("layout") ? transpose(joined, outputs.empty() ? Ints{2, 0, 1, 3} : Ints{1, 0, 2})
                                           : joined);
   }

@@ -27,13 +27,16 @@ Value drop_axes(const Call& call, Value reduced, const Ints& axes) {
   return reshape(reduced, shape);
 }
 
-/// The extreme of no elements is the opposite infinity.
+/// The extreme of no elements is the opposite end of the type's range.
 Value extreme(Reduction reduction, Value x, const Ints& axes) {
   const bool has_none = std::ranges::any_of(axes, [&](std::int64_t axis) { return x.shape()[axis] == 0; });
-  if (!has_none || (!is_floating(x.dtype()) && x.dtype() != DType::boolean)) return reduce(reduction, x, axes);
-  const double lowest = is_floating(x.dtype()) ? -infinity : 0;
+  if (!has_none) return reduce(reduction, x, axes);
+  const double lowest = x.dtype() == DType::boolean ? 0 : -infinity;
   return full(x.program(), sum(x, axes).type(), reduction == Reduction::maximum ? lowest : infinity);
 }
+
+Value euclidean_norm(Value x, const Ints& axes) { return root_of_sum(sum(x * x, axes), 2); }
+Value log_sum(Value x, const Ints& axes) { return map(Function::log, sum(x, axes)); }
 
 Value log_sum_exp(Value x, const Ints& axes) {
   // Taking out the maximum avoids overflow, but an infinite one would give NaN.
@@ -42,12 +45,16 @@ Value log_sum_exp(Value x, const Ints& axes) {
   return map(Function::log, sum(map(Function::exp, x - shift), axes)) + shift;
 }
 
-Signature reducing(std::string name, Value (*of)(Value, const Ints&)) {
-  const auto lower = [of](const Call& call) {
+/// How integers are reduced. Roots and logarithms need real numbers on the way.
+enum class Integers : std::uint8_t { exactly, as_reals };
+
+Signature reducing(std::string name, Value (*of)(Value, const Ints&), Integers integers = Integers::exactly) {
+  const auto lower = [of, integers](const Call& call) {
     const Value x = call[0];
     Ints axes = normalize_axes(call.known_ints(1), x.rank());
     if (axes.empty() && !call.flag("noop_with_empty_axes")) axes = axes_between(0, x.rank());
-    const Value wide = is_floating(x.dtype()) ? cast(x, working_dtype(x.dtype())) : x;
+    const DType for_integers = integers == Integers::as_reals ? DType::float64 : x.dtype();
+    const Value wide = cast(x, is_floating(x.dtype()) ? working_dtype(x.dtype()) : for_integers);
     return Values{drop_axes(call, cast(of(wide, axes), x.dtype()), axes)};
   };
   return {std::move(name), "data axes?!", {{"keepdims", 1}, {"noop_with_empty_axes", 0}}, lower};
@@ -97,9 +104,9 @@ Signatures reductions() {
       {"CumSum", "x axis!", {{"exclusive", 0}, {"reverse", 0}}, running_sum, Sketch::type},
       {"TopK", "X K!", {{"axis", -1}, {"largest", 1}, {"sorted", 1}}, top_k, Sketch::rank, 2},
       reducing("ReduceL1", [](Value x, const Ints& axes) { return sum(map(Function::abs, x), axes); }),
-      reducing("ReduceL2", [](Value x, const Ints& axes) { return root_of_sum(sum(x * x, axes), 2); }),
-      reducing("ReduceLogSum", [](Value x, const Ints& axes) { return map(Function::log, sum(x, axes)); }),
-      reducing("ReduceLogSumExp", log_sum_exp),
+      reducing("ReduceL2", euclidean_norm, Integers::as_reals),
+      reducing("ReduceLogSum", log_sum, Integers::as_reals),
+      reducing("ReduceLogSumExp", log_sum_exp, Integers::as_reals),
       reducing("ReduceMax", [](Value x, const Ints& axes) { return extreme(Reduction::maximum, x, axes); }),
       reducing("ReduceMean", [](Value x, const Ints& axes) { return mean(x, axes); }),
       reducing("ReduceMin", [](Value x, const Ints& axes) { return extreme(Reduction::minimum, x, axes); }),

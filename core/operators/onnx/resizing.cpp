@@ -120,6 +120,8 @@ std::vector<Stretch> stretches_of(const Call& call) {
   std::erase_if(stretches, [](const Stretch& each) {
     return each.from == each.to && each.scale == 1 && each.start == 0 && each.end == 1;
   });
+  // Where the scales are too near 1 to change the shape, ONNX Runtime and PyTorch copy the data.
+  if (!crops && std::ranges::all_of(stretches, [](const Stretch& each) { return each.from == each.to; })) return {};
   for (const Stretch& each : stretches) {
     if (each.from < 1 || !(each.to >= 1 && each.to <= largest_known) ||
         !std::isfinite((std::abs(each.start) + std::abs(each.end)) * each.from * each.to)) {

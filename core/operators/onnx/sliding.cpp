@@ -73,16 +73,24 @@ Ints kernel_of_weights(const Call& call) {
   return kernel;
 }
 
+void expect_channels(const Call& call, std::int64_t channels) {
+  if (call[0].shape()[1] != channels) fail("the data has {} channels, expected {}", call[0].shape()[1], channels);
+}
+
+/// The second extent of the weights counts the channels of one group.
+std::int64_t over_all_groups(const Call& call) { return Shape{call[1].shape()[1], call.integer("group")}.count(); }
+
 Values convolve(const Call& call) {
   const Window window = padded_window(call, kernel_of_weights(call));
-  const Shape& weights = call[1].shape();
-  const std::int64_t channels = Shape{weights[1], call.integer("group")}.count();
-  if (call[0].shape()[1] != channels) fail("the data has {} channels, expected {}", call[0].shape()[1], channels);
+  expect_channels(call, over_all_groups(call));
   return {convolution(call[0], call[1], call[2], {window, call.integer("group")})};
 }
 
 Values convolve_backwards(const Call& call) {
   Window window = stated_window(call, kernel_of_weights(call));
+  expect_channels(call, call[1].shape()[0]);
+  const Shape bias = {over_all_groups(call)};
+  if (call[2] && call[2].shape() != bias) fail("the shape of the bias is {}, expected {}", call[2].shape(), bias);
   const std::string& rule = automatic_padding(call);
   const Ints extra = numbers(call, "output_padding", window.kernel.size(), 0);
   const Ints& wanted = call.ints("output_shape");
@@ -175,7 +183,8 @@ Values maximum_pool(const Call& call) {
                                            : pool(x, Pool::maximum, window);
   if (call.output_count() == 1) return {cast(largest, call[0].dtype())};
 
-  const Values taps = taps_of(x, window, -infinity);
+  // NaN equals nothing, so the padding is not chosen even where the maximum is -infinity.
+  const Values taps = taps_of(x, window, std::numeric_limits<double>::quiet_NaN());
   const Values places = taps_of(element_numbers(call), window, -1);
   Value first = places.back();
   for (std::size_t tap = taps.size(); tap-- > 0;) {
