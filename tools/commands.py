@@ -18,7 +18,7 @@ from tools.fuzzing import run_fuzzers
 from tools.instrumented import ADDRESS, SANITIZERS, InstrumentedBuild
 from tools.jvm import MODULES, only, run_maven
 from tools.linting import lint
-from tools.testing import run_tests
+from tools.testing import build_tests, run_tests
 from tools.toolchain import provide_toolchain
 
 
@@ -123,6 +123,9 @@ def _run_environment(build: Build) -> dict[str, str]:
 def _build(build: Build, names: list[str]) -> None:
     if names[:1] == ["cuda"]:
         CudaBuild(build.toolchain).make(names[1:])
+        return
+    if isinstance(build, InstrumentedBuild) and not names:
+        build_tests(build)
         return
     native = [name for name in names if name not in MODULES]
     modules = [name for name in MODULES if name in names or not names]

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from tools.build import Build
 from tools.cache import cache_folder, made_once, short_hash
-from tools.console import output_of
+from tools.precompiled import LANGUAGE_FLAGS, STANDARD_HEADERS, TEST_HEADERS, precompile
 from tools.toolchain import Toolchain, provide_llvm_tools
 
 
@@ -54,14 +54,8 @@ SANITIZERS = {kind.name: kind for kind in (ADDRESS, THREAD)}
 # Code that libFuzzer does not watch. Vector kernels would only be slowed, and no fuzzer runs the rest.
 UNGUIDED = "fun:*N_AVX* fun:*N_SSE2* src:*/tests/core/* src:*/tests/capi/* src:*/tests/gpu_* src:*/backends/cuda/*"
 
-# Parsing these is over half of Clang's work on most files, so it does that once. Only the tests are unoptimised.
-STANDARD_HEADERS = (
-    "algorithm array atomic chrono cmath cstdint cstring deque filesystem format functional limits map memory mutex "
-    "numeric optional ranges set span stdexcept string thread unordered_map unordered_set utility variant vector"
-)
-PRECOMPILED = {"-O1": STANDARD_HEADERS, "-O0": STANDARD_HEADERS + " gmock/gmock.h"}
-# As Meson has them. A precompiled header serves only files with the same settings.
-LANGUAGE_FLAGS = ("-std=c++20", "-DNDEBUG", "-D_FILE_OFFSET_BITS=64", "-ffp-contract=off")
+# By the level of optimisation. Only the tests are unoptimised.
+PRECOMPILED = {"-O1": STANDARD_HEADERS, "-O0": TEST_HEADERS}
 
 # Meson's own trials, which have other settings, are the commands without -MQ.
 PRECOMPILED_SCRIPT = """export CCACHE_SLOPPINESS=pch_defines,time_macros CCACHE_PCH_EXTSUM=1
@@ -125,11 +119,8 @@ class InstrumentedBuild(Build):
         folder.mkdir()
         (folder / "unguided.txt").write_text(UNGUIDED.replace(" ", "\n"))
         for level, headers in PRECOMPILED.items():
-            source, result = folder / f"headers{level}.h", folder / f"headers{level}.pch"
-            source.write_text("".join(f"#include <{header}>\n" for header in headers.split()))
-            command = [str(self.toolchain.clang("clang++")), *self._flags, *LANGUAGE_FLAGS, level, "-fPIC"]
-            command += ["-isystem", str(self.toolchain.prefix / "include"), "-fpch-instantiate-templates"]
-            output_of([*command, "-x", "c++-header", source, "-o", result], "precompiling headers")
+            result = folder / f"headers{level}.pch"
+            precompile(self.toolchain, headers, [*self._flags, "-ffp-contract=off", level, "-fPIC"], result)
             Path(f"{result}.sum").write_text(self._key + level)  # ccache reads this in place of the header
 
     def _meson_environment(self) -> dict[str, str]:

@@ -40,7 +40,7 @@ def run_tests(build: Build, names: Sequence[str], arguments: Sequence[str]) -> i
     for name in names:
         if name not in known:
             raise DevError(f'there is no test suite "{name}"; there are: {", ".join(known)}')
-    names = names or build.default_suites([suite.name for suite in _programs(build.targets())])
+    names = names or _default_names(build)
     if names:
         suites = [suite for suite in suites if suite.name in names]
     if CUDA in names:
@@ -65,6 +65,17 @@ def run_tests(build: Build, names: Sequence[str], arguments: Sequence[str]) -> i
     if not totals:
         raise DevError("no test ran")
     return 1 if failed else 0
+
+
+def build_tests(build: Build) -> None:
+    """Builds what the suites need that run when none is named."""
+    names = _default_names(build)
+    suites = [suite for suite in _find_suites(build, with_peers=False) if suite.name in names]
+    build.make([target for suite in suites for target in suite.targets])
+
+
+def _default_names(build: Build) -> list[str]:
+    return build.default_suites([suite.name for suite in _programs(build.targets())])
 
 
 def _find_suites(build: Build, *, with_peers: bool) -> list[Suite]:

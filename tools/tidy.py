@@ -14,11 +14,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tools.build import Build
-from tools.cache import CHECKOUT, cache_folder
+from tools.cache import CHECKOUT, cache_folder, made_once, short_hash
 from tools.console import processor_count, say
 from tools.cuda import PLUGIN_SOURCES, PLUGIN_TESTS, CudaBuild
 from tools.includes import files_read
 from tools.jvm import jni_flags, provide_jvm
+from tools.precompiled import LANGUAGE_FLAGS, STANDARD_HEADERS, TEST_HEADERS, precompile
 from tools.toolchain import Toolchain
 
 FINDING_START = re.compile(r"^(?=\S+:\d+:\d+: (?:error|warning): )", re.MULTILINE)
@@ -55,9 +56,9 @@ def tidy(build: Build, files: Sequence[Path]) -> bool:
     waiting = [unit for unit in units if not (clean / unit.digest()).exists()]
     say(f"clang-tidy: {len(waiting)} of {len(units)} translation units to check")
 
-    def check(unit: Unit) -> str:
+    def check(unit: Unit, precompiled: list[str]) -> str:
         digest = unit.digest()
-        findings = _findings(build.toolchain, unit)
+        findings = _findings(build.toolchain, unit, precompiled)
         if not findings and unit.digest() == digest:
             (clean / digest).touch()
         return findings
@@ -65,7 +66,7 @@ def tidy(build: Build, files: Sequence[Path]) -> bool:
     # A header's findings come from every unit that includes it, and are shown once.
     shown: set[str] = set()
     with ThreadPoolExecutor(processor_count()) as pool:
-        for findings in pool.map(check, waiting):
+        for findings in pool.map(check, waiting, [_precompiled_flags(build.toolchain, unit) for unit in waiting]):
             for finding in FINDING_START.split(findings):
                 if finding and finding not in shown:
                     shown.add(finding)
@@ -142,8 +143,22 @@ def _units_covering(files: Sequence[Path], units: dict[Path, Unit]) -> tuple[lis
     return chosen, unbuilt
 
 
-def _findings(toolchain: Toolchain, unit: Unit) -> str:
-    command = [str(toolchain.program("clang-tidy")), "--quiet", _relative(unit.source), "--", *unit.flags]
+def _precompiled_flags(toolchain: Toolchain, unit: Unit) -> list[str]:
+    if not set(LANGUAGE_FLAGS) <= set(unit.flags):
+        return []
+    headers = TEST_HEADERS if any(flag.startswith("-DGTEST_") for flag in unit.flags) else STANDARD_HEADERS
+    flags = toolchain.clang_flags()
+
+    def write(folder: Path) -> None:
+        folder.mkdir()
+        precompile(toolchain, headers, flags, folder / "headers.pch")
+
+    key = short_hash(*flags, *LANGUAGE_FLAGS, headers)
+    return ["-include-pch", str(made_once(cache_folder() / "precompiled" / f"tidy-{key}", write) / "headers.pch")]
+
+
+def _findings(toolchain: Toolchain, unit: Unit, precompiled: Sequence[str]) -> str:
+    command = [str(toolchain.program("clang-tidy")), "--quiet", _relative(unit.source), "--", *unit.flags, *precompiled]
     result = subprocess.run(
         command, cwd=CHECKOUT, env=toolchain.environment(), check=False, capture_output=True, encoding="utf-8"
     )
