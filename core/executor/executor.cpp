@@ -187,7 +187,7 @@ struct Executor::State {
           std::exchange(arguments.outputs[first], {}), std::exchange(arguments.outputs[first + 1], {}), {}};
       if (request == GradientRequest::add && current_parts(tensor).indices.count() > 0) {
         const std::array terms{padded_for_plans(tensor), Tensor::from_parts(tensor.storage(), tensor.shape(), parts)};
-        parts = invoke("add_n", terms, {}, {.threads = threads}).front().parts();
+        parts = current_parts(invoke("add_n", terms, {}, {.threads = threads}).front());
       }
       replace_parts(tensor, std::move(parts));
     }

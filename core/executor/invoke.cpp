@@ -96,7 +96,7 @@ std::vector<Tensor> assemble_outputs(const Compiled& compiled, const std::vector
       const Tensor indices = *next++;
       output = Tensor::from_parts(storage, shape, {output, indices, storage == Storage::csr ? *next++ : Tensor()});
       // Where it takes no wait, the padding goes, so that it does not pile up in a running sum.
-      if (output.device().is_host()) output.parts() = stored_parts(output);
+      if (output.device().is_host()) replace_parts(output, stored_parts(output));
     }
     outputs.push_back(with_storage(output, compiled.wanted.value_or(storage)));
   }

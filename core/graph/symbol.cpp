@@ -184,8 +184,6 @@ std::string Entry::name() const {
   return suffix.empty() ? node->name : node->name + "_" + suffix;
 }
 
-Node::~Node() = default;
-
 std::size_t Node::output_count() const { return is_variable() ? 1 : output_names_of(*this).size(); }
 
 std::string to_string(const Node& node) {

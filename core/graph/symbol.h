@@ -27,12 +27,11 @@ struct Entry {
   bool operator==(const Entry&) const = default;
 };
 
+/// Only Symbol makes them. A chain of any length is freed without recursion.
 struct Node {
   Node() = default;
   Node(const Node&) = delete;
   Node& operator=(const Node&) = delete;
-  /// Frees a chain of any length without recursion.
-  ~Node();
 
   bool is_variable() const { return definition == nullptr; }
   std::size_t output_count() const;

@@ -52,7 +52,7 @@ Tensor checked_row_ids(const Tensor& ids, std::int64_t rows) {
       fail("the row id {} is {}, which cannot tell it from its neighbours; give the ids as int64", id, ids.dtype());
     }
   }
-  return retain_rows(Tensor::empty({DType::uint8, {rows, 0}}), ids).parts().indices;
+  return current_parts(retain_rows(Tensor::empty({DType::uint8, {rows, 0}}), ids)).indices;
 }
 
 }  // namespace

@@ -115,8 +115,9 @@ NamedTensors sum_rows(Collective& ranks, std::string_view purpose, const NamedTe
     Ints ids = next_union(readers, tensor.shape()[0]);
     const Tensor joint = Tensor::of(ids, {std::ssize(ids)});
     const SparseParts stored = stored_parts(tensor);
-    const Tensor values = stored.indices.count() == joint.count() ? stored.values.clone(cpu())
-                                                                  : retain_rows(tensor, joint).parts().values.on(cpu());
+    const Tensor values = stored.indices.count() == joint.count()
+                              ? stored.values.clone(cpu())
+                              : current_parts(retain_rows(tensor, joint)).values.on(cpu());
     sums.push_back({name, Tensor::from_parts(Storage::row_sparse, tensor.shape(), {values, joint})});
     rows.push_back({name, values});
   }

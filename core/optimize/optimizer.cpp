@@ -169,7 +169,7 @@ std::vector<Optimizer::Pair> Optimizer::match(const NamedTensors& weights, const
     }
     expect_state_fits(state_, name, weight);
     if (weight.storage() == Storage::csr) fail("weight {} has csr storage, expected dense or row_sparse", quote(name));
-    if (weight.is_sparse() && gradient.is_sparse() && &weight.parts() == &gradient.parts())
+    if (weight.is_sparse() && gradient.is_sparse() && weight.overlaps(gradient))
       fail("weight {} and its gradient share memory", quote(name));
     operands.push_back({stored_values(weight), &name, true});
     if (&gradient.device() == &device) operands.push_back({stored_values(gradient), &name, false});

@@ -314,7 +314,7 @@ Tensor store_all_rows(const Tensor& tensor) {
   if (Tensor values = values_if_full(tensor)) return values;
   Ints all(static_cast<std::size_t>(tensor.shape()[0]));
   std::iota(all.begin(), all.end(), 0);
-  const SparseParts full = with_rows_stored(tensor, all).parts();
+  const SparseParts full = current_parts(with_rows_stored(tensor, all));
   replace_parts(tensor, full);
   return full.values;
 }

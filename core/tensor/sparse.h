@@ -39,7 +39,7 @@ Tensor zeros_with(Storage storage, const TensorType& type, Device& device = cpu(
 /// Fails on one that is out of range or repeated. The result has indices of its own, and may share the values.
 Tensor make_sparse(Storage storage, const Shape& shape, const SparseParts& parts);
 
-/// A sparse tensor's parts at this moment, and the write that replaces them. Unlike Tensor::parts, these two are safe
+/// A sparse tensor's parts at this moment, and the write that replaces them, which every reference sees. Both are safe
 /// while another thread writes the tensor. Indices and indptr never change once they are a tensor's, so whatever a
 /// reader holds stays well formed. Values may be written in place, as a dense tensor's are.
 SparseParts current_parts(const Tensor& tensor);

@@ -52,8 +52,6 @@ class Tensor {
   Device& device() const { return *device_; }
   Storage storage() const { return storage_; }
   bool is_sparse() const { return storage_ != Storage::dense; }
-  /// What a sparse tensor stores. Replacing them is a write, which every reference sees.
-  SparseParts& parts() const;
 
   /// The first element's address on the device, for kernels.
   void* address() const {
@@ -72,7 +70,7 @@ class Tensor {
   Tensor rows(std::int64_t begin, std::int64_t end) const;
   /// A view of some of the bytes, as `type`.
   Tensor view(std::size_t byte_offset, TensorType type) const;
-  /// Whether the two have a byte in common.
+  /// Whether the two have a byte in common, or are the same sparse tensor.
   bool overlaps(const Tensor& other) const;
 
   /// Sets every element from `count` values in host memory, converting them.
@@ -96,8 +94,12 @@ class Tensor {
   Tensor on(Device& device) const { return &device == device_ ? *this : clone(device); }
 
  private:
+  friend SparseParts current_parts(const Tensor& tensor);
+  friend void replace_parts(const Tensor& tensor, SparseParts parts);
+
   Tensor(std::shared_ptr<void> memory, TensorType type, Device& device);
   void* host_address(DType dtype) const;
+  SparseParts& parts() const;
   [[noreturn]] void refuse_sparse() const;
 
   /// The elements, or for a sparse tensor its SparseParts.

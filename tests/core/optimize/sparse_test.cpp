@@ -67,7 +67,7 @@ TEST(Sparse, ConversionsAndSelectionsWorkOnAnotherDevice) {
     EXPECT_EQ(select_rows(sparse, {2, 1, 2}).to_vector<double>(), (Reals{2, 3, 0, 0, 2, 3}));
   }
   const Tensor rows = retain_rows(dense, test::tensor({3}, {2, 1, 2}));
-  EXPECT_EQ(rows.parts().indices.to_vector<std::int64_t>(), (Ints{1, 2}));
+  EXPECT_EQ(current_parts(rows).indices.to_vector<std::int64_t>(), (Ints{1, 2}));
   EXPECT_EQ(store_all_rows(rows).to_vector<double>(), (Reals{0, 0, 0, 0, 2, 3}));
 }
 
