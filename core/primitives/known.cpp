@@ -23,6 +23,9 @@ namespace {
 /// while a model is loaded, so a few bytes of a file must not be able to ask for more.
 constexpr double most_work = 1 << 24;
 
+/// Shapes and pads have no more elements than this, and the program remembers those.
+constexpr std::int64_t largest_remembered = 2 * max_rank;
+
 double work_of(const Program& program, const Instruction& instruction) {
   // These compare or combine far more pairs than their operands have elements, and no shape comes from them.
   if (is_any<Pooling, RegionPooling, Suppression, GreedyMatching, AnchorMatching, Ctc>(instruction)) return HUGE_VAL;
@@ -53,19 +56,24 @@ Value literal(Program& program, const Tensor& tensor) {
 }
 
 Tensor known_contents(Value value) {
-  const Program& program = value.program();
+  Program& program = value.program();
+  std::unordered_map<ValueId, Tensor> tensors;
   std::set<const Instruction*> needed;  // In one vector, so the order of addresses is the program's.
   double work = 0;
   for (std::vector<ValueId> pending = {value.id()}; !pending.empty();) {
-    const Instruction* const producer = program.producer(pending.back());
-    if (producer == nullptr) return {};
+    const ValueId id = pending.back();
     pending.pop_back();
+    if (const auto known = program.known_.find(id); known != program.known_.end()) {
+      tensors.insert(*known);
+      continue;
+    }
+    const Instruction* const producer = program.producer(id);
+    if (producer == nullptr) return {};
     if (!needed.insert(producer).second) continue;
     work += work_of(program, *producer);
     if (work > most_work) return {};
     pending.insert(pending.end(), producer->inputs.begin(), producer->inputs.end());
   }
-  std::unordered_map<ValueId, Tensor> tensors;
   for (const Instruction* const instruction : needed) {
     std::vector<Tensor> inputs;
     std::vector<Tensor> outputs;
@@ -77,6 +85,9 @@ Tensor known_contents(Value value) {
     }
     const auto has_elements = [](const Tensor& output) { return output.count() > 0; };
     if (std::ranges::any_of(outputs, has_elements)) instruction->primitive->reference(inputs, outputs);
+  }
+  for (const auto& entry : tensors) {
+    if (entry.second.count() <= largest_remembered) program.known_.insert(entry);
   }
   return tensors.at(value.id());
 }

@@ -12,7 +12,7 @@ inline constexpr std::int64_t largest_known = 1 << 20;
 Value literal(Program& program, const Tensor& tensor);
 
 /// The elements of `value` in host memory, computed now by reference kernels. None if it depends on an input of its
-/// program, or is too large, or too much work.
+/// program, or is too large, or too much work. The caller must not change them.
 Tensor known_contents(Value value);
 
 }  // namespace mxcore

@@ -6,6 +6,7 @@
 #include <memory>
 #include <span>
 #include <string>
+#include <unordered_map>
 #include <vector>
 
 #include "core/base/shape.h"
@@ -115,6 +116,8 @@ class Program {
   std::vector<int> use_counts() const;
 
  private:
+  friend Tensor known_contents(Value value);
+
   struct Slot {
     TensorType type;
     std::size_t producer;
@@ -127,6 +130,8 @@ class Program {
   std::vector<Result> results_;
   int stage_ = 0;
   std::string label_;
+  /// Small values that `known_contents` has computed, so that a long chain of them is computed once.
+  std::unordered_map<ValueId, Tensor> known_;
 };
 
 inline const TensorType& Value::type() const { return program_->type(id_); }

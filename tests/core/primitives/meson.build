@@ -1,2 +1,2 @@
-sources = files('gradient_test.cpp', 'reference_test.cpp')
+sources = files('gradient_test.cpp', 'known_test.cpp', 'reference_test.cpp')
 up_to = 'executor'
