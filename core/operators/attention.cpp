@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "core/base/error.h"
-#include "core/operators/matrices.h"
+#include "core/operators/catalog.h"
 #include "core/operators/rules.h"
 #include "core/primitives/elementwise.h"
 #include "core/primitives/matmul.h"

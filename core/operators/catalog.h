@@ -32,6 +32,7 @@ class Catalog {
 // Each of these is in the file of its name.
 void add_activations(Catalog& catalog);
 void add_arithmetic(Catalog& catalog);
+void add_attention(Catalog& catalog);
 void add_boxes(Catalog& catalog);
 void add_convolution(Catalog& catalog);
 void add_creation(Catalog& catalog);
@@ -41,6 +42,7 @@ void add_indexing(Catalog& catalog);
 void add_instance_normalization(Catalog& catalog);
 void add_joining(Catalog& catalog);
 void add_losses(Catalog& catalog);
+void add_matrices(Catalog& catalog);
 void add_multibox(Catalog& catalog);
 void add_normalization(Catalog& catalog);
 void add_numpy(Catalog& catalog);

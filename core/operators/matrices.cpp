@@ -4,6 +4,7 @@
 
 #include "core/base/axes.h"
 #include "core/base/error.h"
+#include "core/operators/catalog.h"
 #include "core/operators/rules.h"
 #include "core/primitives/elementwise.h"
 #include "core/primitives/matmul.h"

@@ -1,7 +1,7 @@
 // Products of batches of matrices.
 #pragma once
 
-#include "core/operators/catalog.h"
+#include "core/primitives/program.h"
 
 namespace mxcore {
 
@@ -9,9 +9,5 @@ namespace mxcore {
 /// unknown. Fails if the two do not fit.
 Shape broadcast_matmul_shape(const Shape& left, const Shape& right);
 Value broadcast_matmul(Value left, Value right);
-
-void add_matrices(Catalog& catalog);
-/// In attention.cpp.
-void add_attention(Catalog& catalog);
 
 }  // namespace mxcore

@@ -6,7 +6,6 @@
 #include "core/base/error.h"
 #include "core/operators/annotation_key.h"
 #include "core/operators/catalog.h"
-#include "core/operators/matrices.h"
 #include "core/operators/old_meaning.h"
 #include "core/operators/onnx/onnx_operator.h"
 

@@ -1,4 +1,4 @@
-// Handles that free themselves, for the tests of symbols and models.
+// Handles that free themselves, and checks of statuses, for the tests of the C interface.
 #pragma once
 
 #include <gmock/gmock.h>

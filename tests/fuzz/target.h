@@ -14,7 +14,7 @@ namespace mxcore::fuzz {
 /// Both functions run in the checkout's root.
 struct Target {
   std::string_view name;
-  /// Small, good inputs. `run` must follow at least one of them to its end.
+  /// Small, good inputs. `run` must follow over a third of them to their end.
   Strings (*seeds)();
   /// Whether the input was followed to the end, rather than refused. Any exception that it lets out is a finding.
   bool (*run)(std::string_view input);

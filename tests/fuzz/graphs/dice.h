@@ -23,7 +23,7 @@ class Dice {
     return *std::next(std::begin(list), static_cast<std::ptrdiff_t>(below(std::size(list))));
   }
 
-  /// Half are small, and the others lie at or beside a power of two.
+  /// Two in three are small, and the others lie at or beside a power of two.
   std::int64_t integer();
   /// As `integer`, but never negative.
   std::int64_t extent();
