@@ -36,6 +36,20 @@ static_assert(sizeof(PartHeader) == header_bytes);
 
 std::uint64_t padded(std::uint64_t length) { return (length + 3) / 4 * 4; }
 
+/// Fails unless the index would give this key back.
+void expect_readable_key(std::string_view key, bool is_first) {
+  if (key.empty() || key.find_first_of("\t\r\n\"") != std::string_view::npos || trim_field(key) != key ||
+      without_byte_order_mark(key) != key) {
+    fail(
+        "an index cannot hold the key {}: it must have no tab, line end or double quote, no space at either end, "
+        "and no byte-order mark before it",
+        quote(key));
+  }
+  if (const std::optional<std::string> kind = is_first ? other_than_text(text("{}\t0\n", key)) : std::nullopt) {
+    fail("an index cannot hold the key {} first: a reader would say that the file is {}", quote(key), *kind);
+  }
+}
+
 PartHeader header_at(const InputFile& file, std::uint64_t offset) {
   PartHeader header{};
   file.read(offset, &header, header_bytes);
@@ -164,10 +178,7 @@ void RecordWriter::write(std::string_view payload, std::optional<std::string_vie
          quote(path_));
   }
   if (key && !index_) fail("the key {} has nowhere to go: {} is written without an index", quote(*key), quote(path_));
-  if (key && (key->empty() || key->find_first_of("\t\r\n\"") != std::string_view::npos || trim_field(*key) != *key)) {
-    fail("an index cannot hold the key {}: it must have no tab, line end or double quote, and no space at either end",
-         quote(*key));
-  }
+  if (key) expect_readable_key(*key, size_ == 0);
   broken_ = true;
   if (key) pending_index_.append(*key).append("\t").append(std::to_string(size_)).append("\n");
   const std::size_t before = pending_records_.size();

@@ -80,6 +80,10 @@ std::size_t end_of_field(std::string_view line, std::size_t start, char separato
 
 }  // namespace
 
+std::optional<std::string> other_than_text(std::string_view beginning) {
+  return begins_with_bracketed_word(beginning) ? std::nullopt : recognize_file(beginning);
+}
+
 TextReader::TextReader(std::string path) : file_(std::move(path)) {
   const std::string start = beginning_of(file_, 4);
   // Without a mark, wide text shows in the zeros of its first two letters.
@@ -95,8 +99,7 @@ TextReader::TextReader(std::string path) : file_(std::move(path)) {
   big_endian_ = start.starts_with('\0') || start.starts_with('\xfe');
 
   if (!refill()) return;
-  const std::optional<std::string> kind = recognize_file(buffer_);
-  if (kind && !begins_with_bracketed_word(buffer_)) {
+  if (const std::optional<std::string> kind = other_than_text(buffer_)) {
     fail(Fault::bad_file, "{} is not the plain text that was expected: it is {}", quote(file_.path()), *kind);
   }
 }

@@ -41,6 +41,9 @@ class TextReader {
   std::int64_t line_number_ = 0;
 };
 
+/// What TextReader takes a file with this beginning for, if it refuses it: see `recognize_file`.
+std::optional<std::string> other_than_text(std::string_view beginning);
+
 /// Without the spaces around it, no-break spaces included.
 std::string_view trim_field(std::string_view field);
 

@@ -142,7 +142,7 @@ class Roll final : public ShapeOperator {
 class Reverse final : public Operator {
  public:
   void declare(Fields& fields) override {
-    fields.required("axis", axes_, "The axes along which the order is reversed; all if None or empty.");
+    fields.required("axis", axes_, "The axes along which the order is reversed; all if it is empty.");
   }
 
   void infer(Inference& types) const override {

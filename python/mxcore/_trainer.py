@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 from mxcore import _native
 from mxcore._closing import Closeable
@@ -114,7 +115,7 @@ class Trainer(Closeable):
         self.annotate(data)
         self._epoch = 0
         self._batches_done = 0
-        self._batches: Iterator[DataBatch] = iter(())  # the rest of the epoch, of data that is written in Python
+        self._batches: Iterator[DataBatch] | None = None  # the rest of the epoch, of data that is written in Python
         self._in_step = False  # a second Ctrl-C can leave the data a batch ahead of the weights
         self._unfinished: DataIter | None = None  # the iterator that is in the middle of that epoch
 
@@ -266,12 +267,18 @@ class Trainer(Closeable):
                 self._next_epoch(data)
 
     def _next_batch(self, data: DataIter) -> DataBatch | None:
-        if isinstance(data, CoreIter):
+        if isinstance(data, CoreIter) or not isinstance(data, Iterable):
             return next(data, None)
         # Many old iterators have no `next`, but an `__iter__` that yields one epoch.
-        if self._batches_done == 0:
-            self._batches = iter(data)
-        return next(self._batches, None)
+        if self._batches_done == 0 or self._batches is None:
+            epoch = iter(data)
+            self._batches = epoch if epoch is data else itertools.islice(epoch, self._batches_done, None)
+        try:
+            return next(self._batches, None)
+        except BaseException:
+            if self._batches is not data:  # An error ends a generator, so the next call finds its place in a new one.
+                self._batches = None
+            raise
 
     def _next_epoch(self, data: DataIter) -> None:
         data.reset()

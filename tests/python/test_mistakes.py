@@ -181,3 +181,35 @@ def test_a_trainer_takes_an_iterator_that_only_yields(classifier, data, tmp_path
     stopped.fit(yielding, yielding, epochs=2)
     resumed.fit(yielding, epochs=2, checkpoint=tmp_path / "net", resume=True)
     assert stopped.model().to_bytes() == resumed.model().to_bytes() == unbroken.model().to_bytes()
+
+
+def test_an_error_in_a_generator_loses_no_batch(classifier, data):
+    class FailsOnce(Yielding):
+        has_failed = False
+
+        def __iter__(self):
+            for position, batch in enumerate(self.batches):
+                if position == 1 and not self.has_failed:
+                    self.has_failed = True
+                    raise OSError("the disk is away")
+                yield batch
+
+    failing = FailsOnce(data)
+    unbroken, broken = (mx.Trainer(classifier, data, seed=1) for _ in range(2))
+    unbroken.fit(data, epochs=1)
+    with pytest.raises(OSError, match="the disk is away"):
+        broken.fit(failing, epochs=1)
+    broken.fit(failing, epochs=1)
+    assert broken.model().to_bytes() == unbroken.model().to_bytes()
+
+
+def test_a_trainer_takes_an_iterator_that_only_has_next(classifier, data):
+    class Stepping:
+        provide_data, provide_label, reset = data.provide_data, data.provide_label, data.reset
+
+        def __next__(self):
+            return next(data)
+
+    trainer = mx.Trainer(classifier, data)
+    trainer.fit(Stepping(), epochs=2)
+    assert trainer.steps == 2 * len(data)

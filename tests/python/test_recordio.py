@@ -110,8 +110,12 @@ def test_text_keys(tmp_path):
     records = {"{3F2504E0-4F89}": b"braces", "7": b"plain", "007": b"padded", "café, au lait": b"words", "0": b"zero"}
     reader = indexed(write(tmp_path / "a", records, key_type=str), key_type=str)
     assert {key: reader.read_idx(key) for key in reader.keys} == records
+
+
+@pytest.mark.parametrize("key", ["two\nlines", "\ufeffmarked", "<!DOCTYPE", "['a']", "version https://git-lfs"])
+def test_a_key_that_could_not_be_read_back_is_refused(tmp_path, key):
     with pytest.raises(mx.MXNetError, match="cannot hold the key"):
-        write(tmp_path / "b", {"two\nlines": b""}, key_type=str)
+        write(tmp_path / "a", {key: b""}, key_type=str)
 
 
 @pytest.mark.parametrize(("ids", "keys"), [([4, 9, 0], [4, 9, 0]), ([0, 0, 0], [0, 1, 2])])

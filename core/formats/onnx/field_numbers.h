@@ -33,7 +33,6 @@ struct GraphField {
     initializer = 5,
     input = 11,
     output = 12,
-    value_info = 13,
     sparse_initializer = 15,
   };
 };

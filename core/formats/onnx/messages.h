@@ -99,7 +99,6 @@ struct GraphProto {
   /// Old files also list the initializers here.
   std::vector<ValueInfoProto> inputs;
   std::vector<ValueInfoProto> outputs;
-  std::vector<ValueInfoProto> value_infos;
 };
 
 struct OperatorSet {

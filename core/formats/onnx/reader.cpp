@@ -194,9 +194,6 @@ class ModelReader {
         case GraphField::output:
           graph.outputs.push_back(read_value_info(field->bytes()));
           break;
-        case GraphField::value_info:
-          graph.value_infos.push_back(read_value_info(field->bytes()));
-          break;
         default:
           break;
       }

@@ -158,7 +158,6 @@ class ModelWriter {
     write_all(out, GraphField::initializer, graph.initializers);
     write_all(out, GraphField::input, graph.inputs);
     write_all(out, GraphField::output, graph.outputs);
-    write_all(out, GraphField::value_info, graph.value_infos);
     return out;
   }
 
