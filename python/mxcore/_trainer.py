@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import contextlib
-import itertools
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from mxcore import _native
 from mxcore._closing import Closeable
 from mxcore._dtypes import Array, dtype_code, to_numpy
+from mxcore._feed import Feed, iterator_of
 from mxcore._folders import make_folder_for
 from mxcore._interrupts import uninterrupted
 from mxcore._options import Path, options_of
@@ -114,10 +114,8 @@ class Trainer(Closeable):
         self._sharded, self._stopped = sharded, False
         self.annotate(data)
         self._epoch = 0
-        self._batches_done = 0
-        self._batches: Iterator[DataBatch] | None = None  # the rest of the epoch, of data that is written in Python
+        self._feed: Feed | None = None  # the data that is in the middle of that epoch
         self._in_step = False  # a second Ctrl-C can leave the data a batch ahead of the weights
-        self._unfinished: DataIter | None = None  # the iterator that is in the middle of that epoch
 
     @property
     def optimizer(self) -> Optimizer:
@@ -197,7 +195,8 @@ class Trainer(Closeable):
         measured = metric.create(metrics)
         measured.reset()
         with one_epoch(data), self._own_rows(data):
-            for batch in data:
+            batches = iterator_of(data)
+            while (batch := next(batches, None)) is not None:
                 self._measure(batch, measured)
         return self._values(measured)
 
@@ -247,42 +246,29 @@ class Trainer(Closeable):
             if resumed == _native.UNKNOWN:
                 return None
             self._updater._adopt_counts()
-            self._epoch, self._batches_done, self._unfinished = 0, 0, data
-        if data is not None and iterator is not None:
+            feed = None if data is None else Feed(data)
+            self._epoch, self._feed = 0, feed
+        if feed is not None and iterator is not None:
             self._epoch, sample = _native.iterator_position(iterator)
-            self._batches_done = -(-sample // data.batch_size)
-        elif data is not None:
-            self._skip(data, self.steps)
+            feed.done = -(-sample // feed.data.batch_size)
+        elif feed is not None:
+            self._skip(feed, self.steps)
         return resumed
 
-    def _skip(self, data: DataIter, count: int) -> None:
-        data.reset()
+    def _skip(self, feed: Feed, count: int) -> None:
+        feed.start_epoch()
         while count > 0:
-            if self._next_batch(data) is not None:
+            if feed.take() is not None:
                 count -= 1
-                self._batches_done += 1
-            elif self._batches_done == 0:
+                feed.done += 1
+            elif feed.done == 0:
                 raise MXNetError("the training data has no batch")
             else:
-                self._next_epoch(data)
+                self._next_epoch(feed)
 
-    def _next_batch(self, data: DataIter) -> DataBatch | None:
-        if isinstance(data, CoreIter) or not isinstance(data, Iterable):
-            return next(data, None)
-        # Many old iterators have no `next`, but an `__iter__` that yields one epoch.
-        if self._batches_done == 0 or self._batches is None:
-            epoch = iter(data)
-            self._batches = epoch if epoch is data else itertools.islice(epoch, self._batches_done, None)
-        try:
-            return next(self._batches, None)
-        except BaseException:
-            if self._batches is not data:  # An error ends a generator, so the next call finds its place in a new one.
-                self._batches = None
-            raise
-
-    def _next_epoch(self, data: DataIter) -> None:
-        data.reset()
-        self._epoch, self._batches_done = self._epoch + 1, 0
+    def _next_epoch(self, feed: Feed) -> None:
+        feed.start_epoch()
+        self._epoch += 1
 
     def fit(
         self,
@@ -305,8 +291,9 @@ class Trainer(Closeable):
         or `checkpoint_minutes`, it also saves that often and on Ctrl-C, and all the numbers are steps. Only the last
         `keep` checkpoints stay. `resume` goes on from the last, if there is one. Missing folders are made.
 
-        After `request_stop` on any rank, it saves and returns early. After that or Ctrl-C, another call goes on from
-        the next batch.
+        After `request_stop` on any rank, it saves and returns early. After that, Ctrl-C or an error, another call goes
+        on from the first batch that was not trained on. If the error has ended a generator, `train` is reset and read
+        up to there.
         """
         _expect_iterator(train, "the training data")
         if validation is not None:
@@ -322,7 +309,7 @@ class Trainer(Closeable):
         measured = metric.create(metrics)
 
         def number() -> int:
-            return self.steps if by_steps else self._epoch + (self._batches_done > 0)
+            return self.steps if by_steps else self._epoch + (feed.done > 0)
 
         def save() -> None:
             if checkpoint is not None:
@@ -341,9 +328,7 @@ class Trainer(Closeable):
         self._plan_checkpoints(**plan)
         self.annotate(train, validation)
         resumed = self.resume(checkpoint, train) if checkpoint is not None and resume else None
-        if train is not self._unfinished:
-            train.reset()
-            self._batches_done, self._unfinished = 0, train
+        feed = self._feed_of(train)
         # Any that are later than the last whole one are damaged, and may be replaced.
         if checkpoint is not None and self.rank == 0 and (resumed is None or resumed > number()):
             refuse_later_checkpoints(checkpoint, number(), resume)
@@ -355,11 +340,11 @@ class Trainer(Closeable):
                 while self._epoch < epochs:
                     length = len(train) if isinstance(train, CoreIter) else None
                     display = EpochProgress(f"epoch {self._epoch + 1}/{epochs}", length, progress and self.rank == 0)
-                    values = self._finish_epoch(train, measured, display, after_step)
+                    values = self._finish_epoch(feed, measured, display, after_step)
                     if self._stopped:
                         break
                     with uninterrupted():
-                        self._next_epoch(train)
+                        self._next_epoch(feed)
                         save()
                     if values is not None:
                         scores = {} if validation is None else self.evaluate(validation, measured)
@@ -371,28 +356,46 @@ class Trainer(Closeable):
                 raise
         return history
 
+    def _feed_of(self, data: DataIter) -> Feed:
+        if self._feed is None or self._feed.data is not data:
+            feed = Feed(data)
+            feed.start_epoch()
+            self._feed = feed
+        return self._feed
+
     def _finish_epoch(
-        self, train: DataIter, metrics: EvalMetric, display: EpochProgress, after_step: Callable[[], None]
+        self, feed: Feed, metrics: EvalMetric, display: EpochProgress, after_step: Callable[[], None]
     ) -> dict[str, float] | None:
         """The training metrics, or None if the epoch had no batch left."""
         metrics.reset()
-        first = self._batches_done
-        with self._own_rows(train), contextlib.ExitStack() as stack:
+        first = feed.done
+        with self._own_rows(feed.data), contextlib.ExitStack() as stack:
             stack.callback(display.clear)
             while not self._stopped:
                 with uninterrupted():
                     self._in_step = True
-                    if (batch := self._next_batch(train)) is not None:
-                        self._step(batch, metrics)
-                        self._batches_done += 1
+                    if (batch := feed.take()) is not None:
+                        self._step_or_put_back(feed, batch, metrics)
                     self._in_step = False
                 if batch is None:
                     break
                 after_step()
-                display.advance(self._batches_done, lambda: dict(metrics.get_name_value()))
-        if self._batches_done == 0:
+                display.advance(feed.done, lambda: dict(metrics.get_name_value()))
+        if feed.done == 0:
             raise MXNetError("the training data has no batch")
-        return None if self._batches_done == first else self._values(metrics)
+        return None if feed.done == first else self._values(metrics)
+
+    def _step_or_put_back(self, feed: Feed, batch: DataBatch, metrics: EvalMetric) -> None:
+        steps = self.steps
+        try:
+            self._step(batch, metrics)
+        except BaseException:
+            if self.steps == steps:
+                feed.put_back(batch)
+            else:  # The weights have moved, and what failed came later, such as a metric.
+                feed.done += 1
+            raise
+        feed.done += 1
 
     def close(self) -> None:
         super().close()
