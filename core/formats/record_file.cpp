@@ -178,8 +178,9 @@ void RecordWriter::write(std::string_view payload, std::optional<std::string_vie
          quote(path_));
   }
   if (key && !index_) fail("the key {} has nowhere to go: {} is written without an index", quote(*key), quote(path_));
-  if (key) expect_readable_key(*key, size_ == 0);
+  if (key) expect_readable_key(*key, !has_key_);
   broken_ = true;
+  has_key_ = has_key_ || key.has_value();
   if (key) pending_index_.append(*key).append("\t").append(std::to_string(size_)).append("\n");
   const std::size_t before = pending_records_.size();
   append_record(pending_records_, payload);

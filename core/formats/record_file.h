@@ -66,6 +66,7 @@ class RecordWriter {
   std::string pending_records_;
   std::string pending_index_;
   std::uint64_t size_ = 0;
+  bool has_key_ = false;
   bool broken_ = false;
   bool committed_ = false;
 };

@@ -116,6 +116,10 @@ def test_text_keys(tmp_path):
 def test_a_key_that_could_not_be_read_back_is_refused(tmp_path, key):
     with pytest.raises(mx.MXNetError, match="cannot hold the key"):
         write(tmp_path / "a", {key: b""}, key_type=str)
+    with mx.recordio.MXIndexedRecordIO(tmp_path / "b.idx", tmp_path / "b.rec", "w", key_type=str) as writer:
+        writer.write(b"a record without a key")
+        with pytest.raises(mx.MXNetError, match="cannot hold the key"):
+            writer.write_idx(key, b"")
 
 
 @pytest.mark.parametrize(("ids", "keys"), [([4, 9, 0], [4, 9, 0]), ([0, 0, 0], [0, 1, 2])])
