@@ -25,7 +25,8 @@ std::int64_t Shape::count(std::int64_t first, std::int64_t last) const {
     const std::int64_t extent = (*this)[axis];
     is_open = is_open || extent < 0;
     empty = empty || extent == 0;
-    if (extent > max_elements / product) fail("the shape {} has too many elements", *this);
+    if (extent > max_elements / product)
+      fail("the shape {} has too many elements: the limit is {}", *this, max_elements);
     product *= std::max<std::int64_t>(extent, 1);
   }
   if (is_open) return unknown;

@@ -39,7 +39,10 @@ struct TapTable {
       Taps taps = resampling.taps(position);
       std::erase_if(taps, [](const Tap& tap) { return tap.weight == 0; });
       width = std::max(width, std::ssize(taps));
-      if (width > max_taps / extent) fail(Fault::unsupported, "{} positions are too many to resize to", extent);
+      if (width > max_taps / extent) {
+        fail(Fault::unsupported, "resizing an axis to {} positions takes more than the limit of {} taps", extent,
+             max_taps);
+      }
       positions.resize(width * extent, -1);
       weights.resize(width * extent, 0);
       for (std::int64_t at = position; const Tap& tap : taps) {

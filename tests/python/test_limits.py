@@ -118,7 +118,13 @@ def test_the_axes_of_a_tensor():
 
 
 def test_the_elements_of_a_tensor():
-    assert_limit("Elements of a tensor", mx.nd.zeros, "too many elements")
+    assert_limit("Elements of a tensor", mx.nd.zeros, "too many elements: the limit is {}")
+
+
+def test_the_taps_of_a_resize():
+    wide = stated("Taps to resize") + 1
+    message = refusal(lambda: mx.nd.contrib.BilinearResize2D(mx.nd.zeros((1, 1, 1, 4)), height=1, width=wide))
+    assert f"limit of {wide - 1} taps" in message
 
 
 def test_the_nesting_of_json(tmp_path):
@@ -190,6 +196,8 @@ def test_the_length_of_a_record(tmp_path):
         ("Copies of an ONNX", "formats/onnx/import/building.cpp", "most_copies"),
         ("Layers of an RNN", "operators/recurrent_stack.cpp", "most_layers"),
         ("Steps of an unusual", "operators/onnx/recurrent.cpp", "most_steps"),
+        ("Taps to resize", "operators/resizing.cpp", "max_taps"),
+        ("Taps of an unusual", "operators/onnx/sliding.cpp", "most_taps"),
         ("Pixels", "data/images/picture.h", "most_pixels"),
         ("Scans", "data/images/jpeg.cpp", "most_scans"),
         ("Bytes in a safetensors header", "formats/safetensors.cpp", "longest_header"),
