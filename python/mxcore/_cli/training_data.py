@@ -42,9 +42,7 @@ def open_data(flags: argparse.Namespace, inherited: Mapping[str, str] | None, la
     if shape[0] not in (1, 3):
         raise CommandError(f"--image-shape begins with {shape[0]}, expected the channels: 1 or 3, as in 3,224,224")
 
-    batch_size = flags.batch_size or min(
-        count, 16 if count < 500 else 32 if count < 2000 else 64 if count < 50_000 else 128
-    )
+    batch_size = flags.batch_size or usual_batch_size(count)
     common |= {"batch_size": batch_size, "label_name": label_name}
     normalisation = _normalisation(flags, shape[0], inherited)
     # A step on a few rows would count as much as any other, and would end every epoch with a jolt.
@@ -58,6 +56,10 @@ def open_data(flags: argparse.Namespace, inherited: Mapping[str, str] | None, la
     if flags.data_val:
         validation = ImageRecordIter(**record_source(flags.data_val, flags.data_val_idx), **plain)
     return TrainingData(train, validation, validation or ImageRecordIter(**source, **plain), shape, options)
+
+
+def usual_batch_size(count: int) -> int:
+    return min(count, 16 if count < 500 else 32 if count < 2000 else 64 if count < 50_000 else 128)
 
 
 def record_source(path: str, index: str | None) -> Options:
