@@ -41,7 +41,7 @@ THREAD = Instrumentation(
     ("-fsanitize=thread", "-DMXCORE_SANITIZED"),
     "tsan",
     {"TSAN_OPTIONS": "allocator_may_return_null=1:halt_on_error=1:die_after_fork=0"},
-    left_out="primitives operators formats optimize gpu_tables fuzz exhaustion properties",  # no threads of their own
+    left_out="primitives operators formats gpu_tables fuzz",  # Kernels' threads are tested by `backends`.
 )
 # A byte for each region says whether it ran. Counters that all threads write would make kernels many times slower.
 COVERAGE = Instrumentation(
